@@ -6,8 +6,8 @@ import numpy as np
 
 import spurious
 from benchmarks.measure import Ratio, peak_bytes, seconds
-from spurious.tables.features import FeatureMap
 from spurious.tables.frames import as_table
+from spurious.training.features import FeatureMap
 from spurious.training.model import mapped_rows
 
 ROWS, FEATURES = 200_000, 100

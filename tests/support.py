@@ -7,8 +7,8 @@ import numpy as np
 from scipy.stats import binom
 
 import spurious
-from spurious.tables.features import FeatureMap
 from spurious.tables.frames import as_table
+from spurious.training.features import FeatureMap
 from spurious.training.model import mapped_rows
 
 CERTIFIED = ["split", "gaussian", "guess-and-check"]

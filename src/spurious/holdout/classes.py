@@ -9,8 +9,8 @@ import numpy as np
 
 from spurious.core.arrays import Indices
 from spurious.core.errors import InputError
+from spurious.tables._numerals import natural_order
 from spurious.tables.table import Column
-from spurious.tables.targets import natural_order
 from spurious.tables.text import label_key, quote, some, spell, unguarded
 
 NO_CLASS = -1

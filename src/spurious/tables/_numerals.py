@@ -79,3 +79,9 @@ def read_time(text: str) -> float:
     if parts[4]:
         hour = hour % 12 + 12 * (parts[4].lower() == "pm")
     return hour + int(parts[2]) / 60 + float(parts[3] or 0) / 3600
+
+
+def natural_order(key: str) -> tuple[bool, float, str]:
+    """Numbers by value, then words by alphabet, which puts no before yes and false before true."""
+    value = read_number(key, ".")
+    return (True, 0.0, key) if value != value else (False, value, key)

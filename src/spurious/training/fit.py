@@ -16,13 +16,13 @@ from spurious.core.validation import failure_prob_at, require_count, require_pos
 from spurious.oracles.catalogue import ORACLES, oracle_factory, unwrapped
 from spurious.oracles.guard import oracle_name
 from spurious.problems.losses import CustomLoss, LinearLoss, Loss, PerRow
-from spurious.tables.features import FeatureMap
 from spurious.tables.frames import as_column, as_table
 from spurious.tables.table import Column, Table
-from spurious.tables.targets import Classes, Scale
 from spurious.training.allotment import allot, open_oracle
+from spurious.training.features import FeatureMap
 from spurious.training.model import Model, mapped_rows, scores_of, unshrunk
 from spurious.training.result import FitResult, Step
+from spurious.training.targets import Classes, Scale
 
 MOST_STEPS = 1_000_000
 _STEP_SIZE = 4.0  # The logistic loss has curvature at most 1/4 on rows in the unit ball.

@@ -12,11 +12,11 @@ from scipy.special import expit
 
 from spurious.core.arrays import Floats, Indices, Rows, frozen
 from spurious.core.errors import InputError
-from spurious.tables.features import FeatureMap
 from spurious.tables.frames import as_table
 from spurious.tables.output import write_atomically
 from spurious.tables.table import Table
-from spurious.tables.targets import Classes, Scale
+from spurious.training.features import FeatureMap
+from spurious.training.targets import Classes, Scale
 
 _FORMAT = "spurious-model"
 _VERSION = 1

@@ -18,9 +18,9 @@ from spurious.reproduction.experiment import Curve, Experiment, Finding, Outcome
 from spurious.reproduction.exponents import exponent, guide
 from spurious.reproduction.results import Results, Row
 from spurious.tables.embedded import FLIGHTS_TARGET, flights
-from spurious.tables.features import FeatureMap
-from spurious.tables.targets import Classes
+from spurious.training.features import FeatureMap
 from spurious.training.model import mapped_rows
+from spurious.training.targets import Classes
 
 REAL, HARD = "real table", "hard function"
 _MOST_ROWS = 2_000_000

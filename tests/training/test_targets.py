@@ -7,7 +7,7 @@ import pytest
 
 from spurious.core.errors import InputError
 from spurious.tables.frames import as_column
-from spurious.tables.targets import Classes, Scale
+from spurious.training.targets import Classes, Scale
 
 pytestmark = pytest.mark.filterwarnings("error")
 

@@ -7,9 +7,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from spurious.core.arrays import Floats, Indices
-from spurious.tables._kinds import measure
 from spurious.tables._reading import sentinels
 from spurious.tables.table import Column
+from spurious.training.kinds import measure
 
 _BLOCK_CELLS = 1 << 17
 _LARGEST = 1e100  # Squares of this can be summed without overflow.

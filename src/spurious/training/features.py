@@ -9,11 +9,12 @@ from numpy.typing import NDArray
 
 from spurious.core.arrays import Floats, Indices
 from spurious.core.errors import InputError
-from spurious.tables import _kinds, _limits
-from spurious.tables._blocks import Amounts, blocks
-from spurious.tables._stored import damaged, field, items, number
+from spurious.tables import _limits
 from spurious.tables.table import Table
 from spurious.tables.text import quote
+from spurious.training import kinds
+from spurious.training.amounts import Amounts, blocks
+from spurious.training.stored import damaged, field, items, number
 
 _NORM_QUANTILE = 0.95
 _FARTHEST = 1e6  # In standard deviations.
@@ -67,22 +68,24 @@ class FeatureMap:
         open_rows = np.sort(open_rows)
         missing = tuple(str(word) for word in missing)
         declared = {table.column(name).name for name in categorical}
-        kinds, categories = {}, []
+        measured, categories = {}, []
         for name in table.names:
             column = table.column(name)
-            kind = (
-                _kinds.CATEGORY if name in declared else _kinds.kind_of(column, open_rows, missing)
-            )
-            if kind == _kinds.CATEGORY:
-                counts = _kinds.count_categories(column, open_rows, missing, name in declared)
+            kind = kinds.CATEGORY if name in declared else kinds.kind_of(column, open_rows, missing)
+            if kind == kinds.CATEGORY:
+                counts = kinds.count_categories(column, open_rows, missing, name in declared)
                 shares = tuple(count / len(open_rows) for count in counts.values())
                 categories.append(_Category(name, tuple(counts), shares))
             else:
-                kinds[name] = kind
-        source = Amounts([table.column(name) for name in kinds], list(kinds.values()), missing)
+                measured[name] = kind
+        source = Amounts(
+            [table.column(name) for name in measured], list(measured.values()), missing
+        )
         with np.errstate(all="ignore"):
             summaries = np.column_stack(source.summarise(open_rows)).tolist()
-        amounts = (_Amount(*pair, *row) for pair, row in zip(kinds.items(), summaries, strict=True))
+        amounts = (
+            _Amount(*pair, *row) for pair, row in zip(measured.items(), summaries, strict=True)
+        )
         kept = tuple(amount for amount in amounts if amount.missing_share < 1)
         draft = cls(kept, tuple(categories), missing, 1.0)
         if not draft.columns:
@@ -122,7 +125,7 @@ class FeatureMap:
             table.column(name)
         for amount in self.amounts:
             column = table.column(amount.column)
-            _kinds.check(column, amount.kind, self.missing, "correct the cell or leave it empty")
+            kinds.check(column, amount.kind, self.missing, "correct the cell or leave it empty")
 
     def transform(self, table: Table, rows: Indices, out: NDArray[np.floating[Any]]) -> Floats:
         """Write the mapped `rows` into `out`; return their shrink factors clip / max(clip, ‖x‖).
@@ -152,7 +155,7 @@ class FeatureMap:
             self.missing,
         )
         codes = [
-            _kinds.category_codes(table.column(category.column), category.levels, self.missing)
+            kinds.category_codes(table.column(category.column), category.levels, self.missing)
             for category in self.categories
         ]
         center = np.array([amount.center for amount in self.amounts])
@@ -214,7 +217,7 @@ class FeatureMap:
 
 def _restore_amount(record: object) -> _Amount:
     kind, share = field(record, "kind", str), number(record, "missing_share")
-    if kind not in _kinds.MEASURED:
+    if kind not in kinds.MEASURED:
         raise damaged("kind")
     if not 0 <= share <= 1:
         raise damaged("missing_share")

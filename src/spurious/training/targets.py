@@ -9,11 +9,11 @@ from numpy.typing import NDArray
 
 from spurious.core.arrays import Floats, Indices
 from spurious.core.errors import InputError
-from spurious.tables._numerals import MISSING, read_flag, read_number
+from spurious.tables._numerals import MISSING, natural_order, read_flag, read_number
 from spurious.tables._reading import sentinels
-from spurious.tables._stored import damaged, field, number
 from spurious.tables.table import Column
 from spurious.tables.text import label_key, quote, some, spell
+from spurious.training.stored import damaged, field, number
 
 Label: TypeAlias = str | int | float | bool
 
@@ -111,12 +111,6 @@ class Classes:
         if len({label_key(spell(label)) for label in pair} - {""}) < 2:
             raise damaged("negative")
         return cls(*pair)
-
-
-def natural_order(key: str) -> tuple[bool, float, str]:
-    """Numbers by value, then words by alphabet, which puts no before yes and false before true."""
-    value = read_number(key, ".")
-    return (True, 0.0, key) if np.isnan(value) else (False, value, key)
 
 
 @dataclass(frozen=True)

@@ -12,8 +12,8 @@ from hypothesis import strategies as st
 
 from spurious.core.errors import InputError
 from spurious.tables import _limits
-from spurious.tables.features import FeatureMap
 from spurious.tables.frames import as_table
+from spurious.training.features import FeatureMap
 
 pytestmark = pytest.mark.filterwarnings("error")
 
