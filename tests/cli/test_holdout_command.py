@@ -44,7 +44,7 @@ def test_exit_codes_and_json_follow_the_verdicts(holdout):
 def test_words_keep_steering_and_certificates_apart(holdout):
     assert "not certified" in holdout("score", "p.csv", "--name", "c").out
     assert holdout("compare", "c", "a").out.startswith("Better, certified")
-    undecided = holdout("compare", "c", "a", "--margin", 0.09).out
+    undecided = holdout("compare", "c", "a", "--margin", 0.08).out
     assert "nothing was spent" in undecided
     assert "rows would tell" in undecided
     assert "steering score, not certified" in holdout("status").out

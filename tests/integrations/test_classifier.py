@@ -5,6 +5,7 @@ from sklearn.utils import get_tags
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import spurious
+from spurious.core.splitting import split_stream
 from spurious.integrations.sklearn import CertifiedClassifier
 from spurious.oracles.catalogue import ORACLES
 
@@ -36,7 +37,7 @@ def test_it_claims_to_be_deterministic_only_if_it_is(oracle):
 
 def test_a_class_that_only_check_rows_have_is_refused():
     labels = np.zeros(len(X), int)
-    labels[np.random.default_rng(0).permutation(len(X))[-1]] = 1
+    labels[split_stream(0).permutation(len(X))[-1]] = 1
     with pytest.raises(spurious.InputError, match="too rare"):
         CertifiedClassifier().fit(X, labels)
 

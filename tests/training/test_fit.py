@@ -17,6 +17,7 @@ from support import allowed, health_insurance
 
 import spurious
 from spurious import CustomLoss, InputError
+from spurious.core.splitting import split_stream
 
 
 def flights():
@@ -73,7 +74,7 @@ def test_check_rows_move_nothing_but_accept_bits_and_the_final_look(loss):
     frame = health_insurance().head(6000).copy()
     target = "whi" if loss == "logistic" else "whrswk"
     before = spurious.fit(frame, target, loss=loss, seed=5)
-    check = frame.index[np.random.default_rng(5).permutation(len(frame))[3000:]]
+    check = frame.index[split_stream(5).permutation(len(frame))[3000:]]
 
     # Odd cells in a few check rows leave every accept bit as it was.
     frame = frame.astype({"experience": float, "region": object, "whrswk": float})
@@ -100,7 +101,7 @@ def test_check_rows_move_nothing_but_accept_bits_and_the_final_look(loss):
 def test_other_oracles_never_train_on_the_rows_of_the_final_look(oracle):
     X, y = synthetic()
     before = spurious.fit(X, y, oracle=oracle, steps=1700)
-    look = np.random.default_rng(0).permutation(len(X))[-before.look_rows :]
+    look = split_stream(0).permutation(len(X))[-before.look_rows :]
     y[look] = 1 - y[look]
     after = spurious.fit(X, y, oracle=oracle, steps=1700)
     assert np.array_equal(after.weights, before.weights)
@@ -202,7 +203,7 @@ def test_an_accent_stored_apart_from_its_letter_is_the_same_text():
 )
 def test_a_halted_fit_does_not_go_back_to_protected_rows(oracle):
     X, y = synthetic()
-    X[np.random.default_rng(0).permutation(len(X))[1000:1800], 2] = 1e6  # None of these is open.
+    X[split_stream(0).permutation(len(X))[1000:1800], 2] = 1e6  # None of these is open.
 
     def gradient(weights, features, targets):
         if len(features) > 200 and np.any(features[:, 2] > 0.99) and next(calls) >= spared:

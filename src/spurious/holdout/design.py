@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from spurious.core.arrays import Floats, Indices
 from spurious.core.errors import InputError
+from spurious.core.splitting import split_stream
 from spurious.holdout.classes import ClassNames
 from spurious.holdout.metrics import Metric
 from spurious.tables.table import Column
@@ -90,7 +91,7 @@ def refuse_mostly_clipped(open_clipped: NDArray[np.bool_], fault: str, metric: M
 
 def shuffled_units(rows: int, groups: Column | None, seed: int) -> Indices:
     """Number each row's unit in a random order, without looking at any label."""
-    rng = np.random.default_rng(seed)
+    rng = split_stream(seed)
     if groups is None:
         return rng.permutation(rows)
     names, codes = groups.distinct()

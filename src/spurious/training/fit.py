@@ -12,6 +12,7 @@ from spurious.core.arrays import Floats, Rows, frozen, length
 from spurious.core.errors import BudgetExhausted, InputError
 from spurious.core.oracle import Answer, OracleFactory, Plan
 from spurious.core.query import Query
+from spurious.core.splitting import split_stream
 from spurious.core.validation import failure_prob_at, require_count, require_positive
 from spurious.oracles.catalogue import ORACLES, oracle_factory, unwrapped
 from spurious.oracles.guard import oracle_name
@@ -63,7 +64,7 @@ def fit(
     objective, factory = _as_loss(loss), oracle_factory(oracle)
     table, labels = _separate(X, y)
 
-    rng = np.random.default_rng(seed)
+    rng = split_stream(seed)
     order = rng.permutation(len(table))
     parts = allot(len(table), factory)
     if objective.regression and positive is not None:

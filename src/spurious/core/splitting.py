@@ -1,0 +1,20 @@
+"""The random stream that shares rows out."""
+
+import hashlib
+
+import numpy as np
+
+
+def split_stream(seed: int | np.random.Generator | None) -> np.random.Generator:
+    """Return a generator that `seed` fixes, and that no ordinary use of that seed reproduces.
+
+    A split must be independent of the rows' order. Rows are often sorted by class and then
+    shuffled with a small seed, and a split drawn from that same stream would sort them again.
+    A generator stands for the seed that it draws next, and None for system entropy.
+    """
+    if seed is None or isinstance(seed, np.random.Generator):
+        key = np.random.default_rng(seed).bytes(32).hex()
+    else:
+        key = f"{int(seed):x}"
+    digest = hashlib.sha256(f"spurious split {key}".encode()).digest()
+    return np.random.default_rng(int.from_bytes(digest))
