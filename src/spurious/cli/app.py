@@ -1,6 +1,5 @@
 """The `spurious` program: its commands, and how errors become exit codes."""
 
-import io
 import sys
 from collections.abc import Sequence
 from typing import Annotated
@@ -8,7 +7,7 @@ from typing import Annotated
 import typer
 
 from spurious.cli import attack, fit, holdout, plan, predict, reproduce
-from spurious.cli.output import Exit, complain, say
+from spurious.cli.output import Exit, complain, guard_streams, say
 from spurious.core.errors import BudgetExhausted, SpuriousError
 
 app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
@@ -54,6 +53,5 @@ def run(arguments: Sequence[str] | None = None) -> int:
 
 
 def main() -> None:
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="backslashreplace")  # Names may not fit the terminal.
+    guard_streams()
     sys.exit(run())

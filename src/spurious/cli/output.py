@@ -1,7 +1,10 @@
 """Everything that reaches the terminal. Users' text is never read as markup or control codes."""
 
+import io
 import json
 import math
+import os
+import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from enum import IntEnum
@@ -9,12 +12,43 @@ from functools import partial
 
 from rich.console import Console
 
+from spurious.core.errors import SpuriousError
+
 
 class Exit(IntEnum):
     DONE = 0
     BAD_INPUT = 2
     CANNOT_TELL = 3
     SPENT = 4
+
+
+class _Stream(io.TextIOWrapper):
+    """Writes at once, so that a full disk or a closed pipe shows before the exit code is chosen."""
+
+    essential = False
+    _failure: OSError | None = None  # Kept, since Typer tries a write and ignores its error.
+
+    def write(self, text: str) -> int:
+        try:
+            super().write(text)
+            self.flush()
+        except OSError as error:
+            # What is left in the buffer would fail again as Python exits.
+            os.dup2(os.open(os.devnull, os.O_WRONLY), self.fileno())
+            self._failure = error
+        if self._failure and self.essential:
+            raise SpuriousError(f"cannot write to standard output: {self._failure.strerror}")
+        return len(text)
+
+
+def guard_streams() -> None:
+    """Make lost output an error, and let a lost error message leave the exit code alone."""
+    for name in ("stdout", "stderr"):
+        if isinstance(plain := getattr(sys, name), io.TextIOWrapper):
+            # Names may not fit the terminal's encoding.
+            stream = _Stream(plain.buffer, plain.encoding, errors="backslashreplace")
+            stream.essential = name == "stdout"
+            setattr(sys, name, stream)
 
 
 def say(*paragraphs: str) -> None:

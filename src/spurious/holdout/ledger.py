@@ -53,8 +53,27 @@ def create(
 
 @contextmanager
 def open_ledger(path: Path, *, write: bool = False) -> Iterator["Ledger"]:
-    with store.transaction(path, write=write) as database:
-        yield Ledger(database)
+    """Give the ledger for one transaction."""
+    with open_file(path) as file, file.ledger(write=write) as ledger:
+        yield ledger
+
+
+@contextmanager
+def open_file(path: Path) -> Iterator["File"]:
+    with store.connection(path) as database:
+        yield File(database, path)
+
+
+class File:
+    """One holdout through several transactions, between which others may use it."""
+
+    def __init__(self, database: sqlite3.Connection, path: Path) -> None:
+        self._database, self._path = database, path
+
+    @contextmanager
+    def ledger(self, *, write: bool = False) -> Iterator["Ledger"]:
+        with store.transaction(self._database, self._path, write=write):
+            yield Ledger(self._database)
 
 
 class Ledger:

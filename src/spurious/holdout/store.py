@@ -3,15 +3,19 @@
 import os
 import sqlite3
 import tempfile
+import time
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
-from pathlib import Path
+from pathlib import Path, PurePath
+from typing import Any
+from urllib.parse import quote
 
 from spurious.core.errors import InputError, StorageError
 
 VERSION = 1
 _APPLICATION = int.from_bytes(b"spur")
 _PATIENCE = 600  # Seconds to wait for other writers.
+_NAP = 0.1  # Seconds that SQLite may wait at a time, during which Ctrl-C goes unheard.
 
 _SCHEMA = f"""
 PRAGMA application_id = {_APPLICATION};
@@ -67,37 +71,67 @@ def recognise(path: Path) -> None:
     if not path.is_file():
         raise InputError(f"there is no holdout at {path}; make one with `spurious holdout init`")
     try:
-        with closing(sqlite3.connect(f"{path.as_uri()}?immutable=1", uri=True)) as database:
+        with closing(sqlite3.connect(f"{_uri(path)}?immutable=1", uri=True)) as database:
             # Without locks, a write in progress looks like damage. This reads the header anyway.
             database.execute("PRAGMA writable_schema = ON")
             _check_format(database, path)
     except sqlite3.Error as error:
         raise InputError(f"{path} is not a readable holdout: {error}") from error
-    with transaction(path, write=False):
+    with connection(path) as database, transaction(database, path, write=False):
         pass  # The file is ours, so it may be recovered, and then checked under a lock.
 
 
 @contextmanager
-def transaction(path: Path, *, write: bool) -> Iterator[sqlite3.Connection]:
-    """Run the block atomically. When it has ended without an error, its writes are on disk."""
+def connection(path: Path) -> Iterator[sqlite3.Connection]:
+    """Hold the file open, with no lock. SQLite refuses to write if another has taken its name."""
     try:
         with closing(_connect(path)) as database:
-            database.execute("BEGIN IMMEDIATE" if write else "BEGIN")
-            _check_format(database, path)
-            _check_length(database, path)
             yield database
-            database.execute("COMMIT")
     except (OSError, sqlite3.Error) as error:
         raise StorageError(f"cannot use {path}: {error}; no answer was given") from None
 
 
+@contextmanager
+def transaction(database: sqlite3.Connection, path: Path, *, write: bool) -> Iterator[None]:
+    """Run the block atomically. When it has ended without an error, its writes are on disk.
+
+    After an error, closing the connection rolls them back.
+    """
+    database.execute("BEGIN IMMEDIATE" if write else "BEGIN")
+    _check_format(database, path)
+    _check_length(database, path)
+    yield
+    database.execute("COMMIT")
+
+
+class _Patient(sqlite3.Connection):
+    """Waits for a lock in short naps, between which Python handles signals."""
+
+    def execute(self, sql: str, parameters: Any = (), /) -> sqlite3.Cursor:
+        deadline = time.monotonic() + _PATIENCE
+        while True:
+            try:
+                return super().execute(sql, parameters)
+            except sqlite3.OperationalError as error:
+                if error.sqlite_errorcode != sqlite3.SQLITE_BUSY or time.monotonic() > deadline:
+                    raise
+
+
 def _connect(path: Path) -> sqlite3.Connection:
     database = sqlite3.connect(
-        f"{path.as_uri()}?mode=rw", uri=True, isolation_level=None, timeout=_PATIENCE
+        f"{_uri(path)}?mode=rw", uri=True, isolation_level=None, timeout=_NAP, factory=_Patient
     )
+    # On macOS a plain fsync leaves the data in the drive's cache.
+    database.execute("PRAGMA fullfsync = ON")
     # A commit is the journal's deletion, and only EXTRA makes that survive a power cut.
     database.execute("PRAGMA synchronous = EXTRA")
     return database
+
+
+def _uri(path: PurePath) -> str:
+    """`as_uri` would make a UNC path's server the URI's host, which SQLite refuses."""
+    name = quote(os.fsencode(path.as_posix()), safe="/:")
+    return f"file:///{name.removeprefix('/')}"
 
 
 def _check_format(database: sqlite3.Connection, path: Path) -> None:
