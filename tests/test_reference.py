@@ -12,7 +12,7 @@ from spurious.cli.app import app
 COMMANDS, PYTHON = (
     (Path(__file__).parent.parent / "docs/reference.md").read_text().split("## Python")
 )
-SHARED = {"--json", "--encoding", "--decimal", "--sheet"}
+SHARED = {"--json", "--encoding", "--decimal", "--sheet", "--quotes"}
 
 
 def commands(group, prefix=""):

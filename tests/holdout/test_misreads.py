@@ -6,8 +6,8 @@ import pytest
 
 from spurious import Holdout, InputError
 from spurious.reports.holdout import overview
+from spurious.tables.delimited import write_csv
 from spurious.tables.files import read_table
-from spurious.tables.output import write_csv
 
 ROWS = 60
 IDS = np.array([f"u{row}" for row in range(ROWS)])

@@ -12,7 +12,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from spurious.core.errors import InputError
-from spurious.tables import _limits
+from spurious.tables import limits
 from spurious.tables.files import read_table
 
 CLEAN = "id,size,late\n007,0.5,yes\n7,,NA\n12345678901234567890,-2,no\n"
@@ -205,13 +205,13 @@ class TestEveryFormat:
         assert tuple(table.column(name).text()[0] for name in names) == names
 
     def test_the_cell_limit(self, tmp_path, suffix, monkeypatch):
-        monkeypatch.setattr(_limits, "MAX_CELLS", 5)
+        monkeypatch.setattr(limits, "MAX_CELLS", 5)
         with pytest.raises(InputError, match="limit of 5 cells"):
             read_table(save(tmp_path / f"t.{suffix}", {"x": [1, 2, 3], "y": [1, 2, 3]}))
 
 
 def test_the_size_limit(read, monkeypatch):
-    monkeypatch.setattr(_limits, "MAX_FILE_BYTES", 10)
+    monkeypatch.setattr(limits, "MAX_FILE_BYTES", 10)
     with pytest.raises(InputError, match="limit of 10"):
         read(CLEAN)
 
@@ -271,5 +271,11 @@ def test_whatever_a_csv_writer_quotes_comes_back(tmp_path_factory, cells, delimi
     with path.open("w", encoding="utf-8", newline="") as file:
         rows = [["n", "text"], *enumerate(cells)]
         csv.writer(file, delimiter=delimiter).writerows(rows)
-    found = read_table(path, required=["text"]).column("text").text().tolist()
-    assert found == [cell.strip() for cell in cells]
+    expected = [cell.strip() for cell in cells]
+    assert (
+        read_table(path, required=["text"], quotes=True).column("text").text().tolist() == expected
+    )
+    # Without the option, too, unless each line would be a whole row if quotes were just text.
+    lines = list(filter(None, path.read_text(encoding="utf-8").splitlines()))
+    if len(lines) == len(rows) or any(line.count(delimiter) != 1 for line in lines):
+        assert read_table(path, required=["text"]).column("text").text().tolist() == expected

@@ -5,7 +5,8 @@ import os
 import pytest
 
 from spurious.core.errors import InputError
-from spurious.tables.output import check_writable, write_atomically, write_csv
+from spurious.tables.delimited import write_csv
+from spurious.tables.output import check_writable, write_atomically
 
 
 def test_formulas_stay_text_and_numbers_are_unharmed(tmp_path):

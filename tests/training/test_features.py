@@ -11,7 +11,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from spurious.core.errors import InputError
-from spurious.tables import _limits
+from spurious.tables import limits
 from spurious.tables.frames import as_table
 from spurious.training.features import FeatureMap
 
@@ -196,7 +196,7 @@ def test_a_prediction_table_has_its_own_decimal_mark():
         ({"id": [f"u{i}" for i in range(1001)] * 3}, "limit of 1,000 categories.*--drop"),
         ({str(j): [f"u{i}" for i in range(900)] * 2 for j in range(6)}, "5,401 features"),
         (np.zeros((2, 5000)), "limit of 5,000"),
-        (np.broadcast_to(0.0, (_limits.MAX_CELLS // 100, 100)), "cells"),
+        (np.broadcast_to(0.0, (limits.MAX_CELLS // 100, 100)), "cells"),
         ({"x": [None, None]}, "empty"),
     ],
 )

@@ -47,7 +47,7 @@ def test_choosing_the_positive_class():
         (["a", "b", ""], None, "empty in data row 3"),
         ([1.0, 0.0, np.nan], None, "empty in data row 3"),
         (["1", "0", "NA"], "1", "empty in data row 3"),
-        (["a", "A"], None, "one class only"),
+        (["yes", "Yes"], None, "one class only"),
         ([1, 2, 3], None, "3 classes.*--positive.*--loss huber"),
         (["a", "b"], "c", "--positive 'c' is not in"),
         (["a", "a", "b"], None, "class 'b'.*too rare"),

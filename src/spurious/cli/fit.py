@@ -17,7 +17,9 @@ if TYPE_CHECKING:
 def command(
     table: Annotated[
         Path | None,
-        Argument(help="CSV, TSV, JSON Lines, Parquet or xlsx. Default: 40,000 New York flights."),
+        Argument(
+            help="CSV, JSON, Parquet, xlsx, or - for input. Default: 40,000 New York flights."
+        ),
     ] = None,
     target: Annotated[str | None, Option(metavar="COL", help="The column to predict.")] = None,
     positive: Annotated[
@@ -47,6 +49,7 @@ def command(
     encoding: options.Encoding = None,
     decimal: options.Decimal = None,
     sheet: options.Sheet = None,
+    quotes: options.Quotes = None,
     as_json: options.Json = False,
 ) -> None:
     """Train a linear model, with a certified error bar on every gradient."""
@@ -63,7 +66,16 @@ def command(
         raise InputError("name the column to predict with --target")
     else:
         named = [target, *(drop or ()), *(categorical or ())]
-        data = read_table(table, required=named, encoding=encoding, decimal=decimal, sheet=sheet)
+        data = read_table(
+            table,
+            required=named,
+            encoding=encoding,
+            decimal=decimal,
+            sheet=sheet,
+            quotes=quotes,
+            numbers=True,
+            text=[target, *(categorical or ())],
+        )
         source = table.name
     target = data.column(target).name
     dropped = {data.column(name).name for name in drop or ()}

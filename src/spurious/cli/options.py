@@ -25,6 +25,14 @@ Decimal = Annotated[
     str | None, Option(metavar="MARK", help="The table's decimal mark, '.' or ',', if in doubt.")
 ]
 Sheet = Annotated[str | None, Option(metavar="NAME", help="Which sheet of a workbook to read.")]
+Quotes = Annotated[
+    bool | None,
+    Option(
+        "--quotes/--no-quotes",
+        help="Whether quotation marks enclose values or are just text, if in doubt.",
+        show_default=False,
+    ),
+]
 Report = Annotated[Path | None, Option(metavar="FILE", help="Write a self-contained HTML page.")]
 OracleName = Annotated[
     str,

@@ -1,6 +1,6 @@
 """`spurious predict`."""
 
-from collections.abc import Sequence
+import warnings
 from pathlib import Path
 from typing import Annotated
 
@@ -24,29 +24,42 @@ def command(
     encoding: options.Encoding = None,
     decimal: options.Decimal = None,
     sheet: options.Sheet = None,
+    quotes: options.Quotes = None,
     as_json: options.Json = False,
 ) -> None:
     """Apply a saved model to a table."""
+    from spurious.tables.delimited import write_csv
     from spurious.tables.files import NOT_CSV, read_table
-    from spurious.tables.output import write_csv
     from spurious.training.model import Model
 
     if out.suffix.lower() in NOT_CSV:
         raise InputError(f"predictions are written as CSV; use --out {out.with_suffix('.csv')}")
     options.check_outputs(out, inputs=(model, table))
     fitted = Model.load(model)
-    named = [*fitted.columns, *filter(None, [id_column])]
-    data = read_table(table, required=named, encoding=encoding, decimal=decimal, sheet=sheet)
-    columns: dict[str, Sequence[object]] = {"prediction": fitted.predict(data).tolist()}
-    if probability:
-        columns["probability"] = fitted.probability(data).tolist()
+    id_names = [id_column] if id_column else []
+    data = read_table(
+        table,
+        required=[*fitted.columns, *id_names],
+        encoding=encoding,
+        decimal=decimal,
+        sheet=sheet,
+        quotes=quotes,
+        numbers=True,
+        text=[*fitted.category_columns, *id_names],
+        keep_blank=not id_column,  # Without ids, only its place ties a prediction to its row.
+    )
+    with warnings.catch_warnings(record=True, action="always") as caught:
+        columns: dict[str, object] = {"prediction": fitted.predict(data)}
+        if probability:
+            columns["probability"] = fitted.probability(data)
+    notes = list(dict.fromkeys(str(warning.message) for warning in caught))
     if id_column:
         ids = data.column(id_column)
         if ids.name in columns:
             raise InputError(f"the output has its own column {ids.name!r}; choose another --id")
-        columns = {ids.name: ids.text().tolist(), **columns}
+        columns = {ids.name: ids, **columns}
     write_csv(out, columns)
     if as_json:
-        say_json({"rows": len(data), "out": str(out)})
+        say_json({"rows": len(data), "out": str(out), "notes": notes})
     else:
-        say(f"Wrote {len(data):,} predictions to {out}")
+        say(f"Wrote {len(data):,} predictions to {out}", *(f"Note: {note}." for note in notes))

@@ -33,7 +33,8 @@ def command(
     from spurious.reports.pages import as_svg
     from spurious.reproduction.catalogue import experiment
     from spurious.reproduction.sweep import Sweep
-    from spurious.tables.output import write_atomically, write_csv
+    from spurious.tables.delimited import write_csv
+    from spurious.tables.output import write_atomically
 
     sweep = Sweep(names or (), out, quick=quick)
     total, pending = sum(map(len, sweep.jobs.values())), len(sweep.pending())

@@ -9,7 +9,7 @@ import numpy as np
 
 from spurious.core.arrays import Indices
 from spurious.core.errors import InputError
-from spurious.tables._numerals import natural_order
+from spurious.tables.numerals import natural_order
 from spurious.tables.table import Column
 from spurious.tables.text import label_key, quote, some, spell, unguarded
 
@@ -108,4 +108,4 @@ def _sorted(names: Iterable[str]) -> tuple[str, ...]:
 
 
 def _order(text: str) -> tuple[bool, float, str]:
-    return natural_order(_key(text))
+    return natural_order([_key(text)])[0]

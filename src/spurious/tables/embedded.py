@@ -1,10 +1,8 @@
 """The table that ships with the package. Its credit is in data/CREDIT.md."""
 
-import io
-import lzma
 from importlib import resources
 
-from spurious.tables._delimited import read_delimited
+from spurious.tables.files import read_table
 from spurious.tables.table import Table
 
 FLIGHTS_TARGET = "late"
@@ -15,6 +13,5 @@ def flights() -> Table:
 
     `late` is "yes" if the flight arrived more than 15 minutes late, else "no".
     """
-    packed = resources.files("spurious.tables").joinpath("data/flights.csv.xz").read_bytes()
-    lines = io.StringIO(lzma.decompress(packed).decode())
-    return Table(read_delimited(lines, "the flights table", [FLIGHTS_TARGET], "."))
+    with resources.as_file(resources.files("spurious.tables") / "data/flights.csv.xz") as path:
+        return read_table(path, required=[FLIGHTS_TARGET])

@@ -1,22 +1,36 @@
 """Read a table from a file."""
 
+import bz2
+import gzip
+import io
+import lzma
 import os
-from collections.abc import Sequence
+import sys
+import zlib
+from collections.abc import Callable, Sequence
 from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
 
 from spurious.core.errors import InputError
-from spurious.tables import _limits
-from spurious.tables._delimited import read_delimited
-from spurious.tables._duckdb import read_json_lines, read_parquet
-from spurious.tables._workbook import read_workbook
-from spurious.tables.table import Column, Table
+from spurious.tables import limits
+from spurious.tables.delimited import read_delimited
+from spurious.tables.records import read_json, read_parquet
+from spurious.tables.table import Table
 from spurious.tables.text import quote
+from spurious.tables.workbook import read_workbook
 
 _WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")
 _PARQUET = (".parquet", ".pq")
-_JSON_LINES = (".jsonl", ".ndjson", ".json")
-NOT_CSV = (*_WORKBOOKS, *_PARQUET, *_JSON_LINES, ".tsv")
-_ARCHIVES = (".gz", ".zip", ".bz2", ".xz", ".zst")
+_JSON = (".jsonl", ".ndjson", ".json")
+_UNPACK: dict[str, Callable[[Path], Any]] = {
+    ".gz": gzip.open,
+    ".bz2": bz2.open,
+    ".xz": lzma.open,
+    ".zst": pa.input_stream,
+}
+NOT_CSV = (*_WORKBOOKS, *_PARQUET, *_JSON, *_UNPACK, ".tsv")
 
 
 def read_table(
@@ -26,57 +40,78 @@ def read_table(
     encoding: str | None = None,
     decimal: str | None = None,
     sheet: str | None = None,
+    quotes: bool | None = None,
+    numbers: bool = False,
+    text: Sequence[str] = (),
+    keep_blank: bool = False,
 ) -> Table:
-    """Read Parquet, JSON Lines or a workbook, by suffix, and anything else as delimited text.
+    """Read Parquet, JSON or a workbook, by suffix, and anything else as delimited text.
 
-    The header is the first row that holds the `required` columns. The result has those columns
-    and at least one row. Text is UTF-8 unless `encoding` says otherwise.
+    `-` is standard input. The header is the first row that holds the `required` columns, and the
+    result has at least one row. With `numbers`, the caller wants no fraction's spelling but in the
+    columns `text`, which is much quicker. With `keep_blank`, a row of empty cells is a row.
     """
     path = Path(path)
-    source = repr(str(path))
-    suffix = path.suffix.lower()
+    suffix = Path(path.stem if path.suffix.lower() in _UNPACK else path.name).suffix.lower()
     if decimal not in (None, ".", ","):
         raise InputError(f"--decimal must be '.' or ',', not {quote(decimal)}")
-    if suffix in _ARCHIVES:
-        raise InputError(f"{source} is compressed; unpack it first")
     try:
-        if (size := path.stat().st_size) > _limits.MAX_FILE_BYTES:
-            raise InputError(
-                f"{source} has {size:,} bytes, past the limit of {_limits.MAX_FILE_BYTES:,}; "
-                "use a random sample of the rows"
-            )
+        semicolons = False
         if suffix in _WORKBOOKS:
-            columns = read_workbook(path, source, required, decimal, sheet)
+            columns = read_workbook(_contents(path), required, sheet, keep_blank)
         elif suffix in _PARQUET:
-            columns = read_parquet(path, source, decimal)
+            columns = read_parquet(_contents(path))
+        elif suffix in _JSON:
+            columns = read_json(_utf8(_contents(path), encoding))
         else:
-            columns = _read_text(path, source, required, encoding or "utf-8", decimal)
-    except OSError as error:
-        raise InputError(f"cannot read {source}: {error.strerror or quote(error)}") from None
-    if not columns:
-        raise InputError(f"{source} is empty")
-    table = Table(columns)
-    for name in required:
-        table.column(name)
-    if not len(table):
-        raise InputError(f"{source} has no rows below its header")
-    return table
+            spelt = text if numbers and decimal != "," else None
+            columns, semicolons = read_delimited(
+                _utf8(_contents(path), encoding), required, quotes, spelt, keep_blank
+            )
+        if not columns:
+            raise InputError("it is empty")
+        limits.check_cells(len(columns[0]), len(columns))
+        table = Table.of(columns, decimal, semicolons=semicolons)
+        for name in required:
+            table.column(name)
+        if not len(table):
+            raise InputError("it has no rows below its header")
+        return table
+    except InputError as error:
+        reason = str(error)
+    except MemoryError:
+        reason = "it does not fit in memory; use a random sample of the rows"
+    except (OSError, EOFError, lzma.LZMAError, zlib.error) as error:
+        reason = getattr(error, "strerror", None) or f"it is damaged or misnamed: {quote(error)}"
+    source = "standard input" if str(path) == "-" else repr(str(path))
+    raise InputError(f"cannot read {source}: {reason}")
 
 
-def _read_text(
-    path: Path, source: str, required: Sequence[str], encoding: str, decimal: str | None
-) -> list[Column]:
+def _contents(path: Path) -> bytes:
+    if path.suffix.lower() == ".zip":
+        raise InputError("it is an archive; unpack it first")
+    size = limits.MAX_FILE_BYTES if str(path) == "-" else path.stat().st_size
+    limits.check_bytes(size)
+    unpack = _UNPACK.get(path.suffix.lower())
+    if str(path) != "-" and not unpack:
+        return path.read_bytes()
+    with unpack(path) if unpack else sys.stdin.buffer as stream, io.BytesIO() as whole:
+        while whole.write(stream.read(1 << 24)):
+            limits.check_bytes(size, whole.tell())
+        return whole.getvalue()
+
+
+def _utf8(data: bytes, encoding: str | None) -> bytes:
     try:
-        file = path.open(encoding=encoding)
+        if encoding or not data.isascii():
+            data = data.decode(encoding or "utf-8").removeprefix("\ufeff").encode()
     except LookupError:
         raise InputError(f"unknown --encoding {quote(encoding)}; try latin-1 or utf-16") from None
-    try:
-        with file:
-            if path.suffix.lower() in _JSON_LINES:
-                return read_json_lines(file.read(), source, decimal)
-            return read_delimited(file, source, required, decimal)
     except UnicodeError:
         raise InputError(
-            f"{source} is not {encoding} text; if it is a table, name its encoding with "
+            f"it is not {encoding or 'utf-8'} text; if it is a table, name its encoding with "
             "--encoding (such as latin-1, cp1252 or utf-16)"
         ) from None
+    if b"\0" in data[:10_000]:
+        raise InputError("it is not a text table; if it is UTF-16, pass --encoding utf-16")
+    return data

@@ -1,10 +1,11 @@
-"""Arrays, lists and data frames as tables. Neither pandas nor Polars is imported."""
+"""Arrays, lists and data frames as tables."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
+import pyarrow as pa
 
 from spurious.core.errors import InputError
 from spurious.tables.table import Column, Table
@@ -18,7 +19,9 @@ def as_table(data: Any) -> Table:
     """
     if isinstance(data, Table):
         return data
-    if hasattr(data, "get_columns"):
+    if isinstance(data, pa.Table):
+        columns = list(map(Column, data.column_names, data.columns))
+    elif hasattr(data, "get_columns"):
         columns = [as_column(series, series.name) for series in data.get_columns()]
     elif isinstance(data, Mapping) or (hasattr(data, "iloc") and data.ndim == 2):
         columns = [as_column(series, str(name)) for name, series in data.items()]
@@ -26,19 +29,18 @@ def as_table(data: Any) -> Table:
         raise InputError("sparse matrices are not supported; pass X.toarray()")
     else:
         matrix = _array(data)
-        if matrix.ndim != 2:
+        if np.ndim(matrix) != 2:
             raise InputError(
                 "expected a data frame, a 2-D array or rows of equal length, "
-                f"got {type(data).__name__} of shape {matrix.shape}"
+                f"got {type(data).__name__} of shape {np.shape(matrix)}"
             )
-        plain = matrix.dtype.kind in "biuf" and not np.ma.isMaskedArray(matrix)
-        columns = [
-            Column(f"x{j}", matrix[:, j], origin=(matrix, j) if plain else None)
-            for j in range(matrix.shape[1])
-        ]
+        columns = [Column(f"x{j}", matrix[:, j]) for j in range(matrix.shape[1])]
+        if matrix.dtype.kind in "biuf" and not np.ma.isMaskedArray(matrix):
+            for j, column in enumerate(columns):
+                column.origin = matrix, j
     if not columns or not len(columns[0]):
         raise InputError(f"the table has no {'rows' if columns else 'columns'}")
-    return Table(columns)
+    return Table.of(columns)
 
 
 def as_column(data: Any, name: str) -> Column:
@@ -46,28 +48,30 @@ def as_column(data: Any, name: str) -> Column:
     if isinstance(data, Column):
         return data
     cells = _array(data)
-    if cells.ndim == 2 and cells.shape[1] == 1:
+    if isinstance(cells, np.ndarray) and cells.ndim != 1:
+        if cells.shape[1:] != (1,):
+            raise InputError(
+                f"{quote(name)} must hold one value a row, "
+                f"got {type(data).__name__} of shape {cells.shape}"
+            )
         cells = cells[:, 0]
-    if cells.ndim != 1:
-        raise InputError(
-            f"{quote(name)} must hold one value a row, "
-            f"got {type(data).__name__} of shape {cells.shape}"
-        )
     return Column(name, cells)
 
 
-def _array(data: Any) -> NDArray[Any]:
+def _array(data: Any) -> Any:
     """Convert without NumPy's promotions, which turn 20-digit ids and nullable ints to floats."""
-    if isinstance(data, np.ndarray):
-        return data if np.ma.isMaskedArray(data) else np.asarray(data)
+    if isinstance(data, pa.Array | pa.ChunkedArray | np.ma.MaskedArray):
+        return data
+    if isinstance(data, range):
+        return np.array(data)
     if hasattr(data, "null_count") and hasattr(data, "to_list"):  # A Polars series.
-        dtype = data.dtype
-        exact = (dtype.is_integer() and "128" not in str(dtype)) or str(dtype) == "Boolean"
-        if dtype.is_float() or (exact and not data.null_count()):
-            return np.asarray(data.to_numpy())
-        return np.fromiter(data.to_list(), object, len(data))
+        foreign = str(data.dtype) in ("Int128", "UInt128", "Object")  # To Arrow.
+        return np.fromiter(data.to_list(), object, len(data)) if foreign else data.to_arrow()
     if hasattr(data, "isna") and not isinstance(getattr(data, "dtype", None), np.dtype):
-        return np.asarray(data.astype(object))  # A pandas extension type.
+        with suppress(pa.ArrowException, TypeError):  # A pandas type that Arrow may share.
+            if data.ndim == 1 and "extension" not in str((shared := pa.array(data)).type):
+                return shared
+        return np.asarray(data if data.ndim == 2 and data.shape[1] == 1 else data.astype(object))
     if hasattr(data, "__array__"):
         return np.asarray(data)
     try:

@@ -1,19 +1,12 @@
 """Write files whole or not at all."""
 
 import contextlib
-import csv
-import io
 import os
-import re
 import secrets
 import shutil
-from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from spurious.core.errors import InputError
-from spurious.tables.text import spell
-
-_NUMBER = re.compile(r"[-+]?(\d+([.,]\d*)?|[.,]\d+)([eE][-+]?\d+)?")
 
 
 def check_writable(path: str | os.PathLike[str]) -> None:
@@ -58,20 +51,6 @@ def write_atomically(path: str | os.PathLike[str], text: str) -> None:
     finally:
         with contextlib.suppress(OSError):
             temporary.unlink()
-
-
-def write_csv(path: str | os.PathLike[str], columns: Mapping[str, Sequence[object]]) -> None:
-    """Write columns of equal length. Text that a spreadsheet would run gets a leading `'`."""
-    buffer = io.StringIO()
-    writer = csv.writer(buffer, lineterminator="\n")
-    writer.writerow(map(_inert, columns))
-    writer.writerows(zip(*(map(_inert, cells) for cells in columns.values()), strict=True))
-    write_atomically(path, buffer.getvalue())
-
-
-def _inert(value: object) -> str:
-    text = spell(value).replace("\r\n", "\n").replace("\r", "\n")
-    return "'" + text if text.startswith(tuple("=+-@")) and not _NUMBER.fullmatch(text) else text
 
 
 def _is_database(path: Path) -> bool:

@@ -1,102 +1,125 @@
-"""Named columns of equal length, which keep each cell as the user gave it."""
+"""Named columns of equal length, each to be read as text or as numbers."""
 
+import copy
 from collections import Counter
-from collections.abc import Sequence
-from decimal import Decimal
+from collections.abc import Callable, Iterable, Sequence
+from difflib import SequenceMatcher
+from functools import cached_property
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from spurious.core.arrays import Floats, Indices, frozen
 from spurious.core.errors import InputError
-from spurious.tables._numerals import read_flag
-from spurious.tables._reading import Reading, factorize, read_numbers, sentinels
-from spurious.tables.text import TEXT, fold, quote, some, spell
-
-_NUMBER_TYPES = (int, float, Decimal, np.integer, np.floating, np.bool_)
+from spurious.tables.cells import Cells, Texts, Written, as_cells, matching, spelled, widened
+from spurious.tables.numerals import (
+    SURELY_DECIMAL,
+    Reading,
+    flags,
+    numerals,
+    read_numbers,
+    sentinels,
+)
+from spurious.tables.text import fold, printed, quote, some
 
 
 class Column:
-    """One column, to be read as text or as numbers.
+    """One column, made from a 1-D NumPy or Arrow array.
 
-    `cells` is a 1-D array of numbers, strings or objects. `decimal` is the decimal mark of text
-    cells, if declared. `doubt_points` says that the source may write a thousand as `1.000`.
-    `origin` is the matrix and the position in it of which `cells` is a view.
+    `decimal` is the decimal mark of text cells, if declared. `doubt_points` says whether the
+    source may write a thousand as `1.000`. `origin` is the matrix and the position in it of which
+    the cells are a view. `given` holds the cells in the types that labels keep, if not text.
     """
 
-    def __init__(
-        self,
-        name: str,
-        cells: NDArray[Any],
-        *,
-        decimal: str | None = None,
-        doubt_points: bool = False,
-        origin: tuple[NDArray[Any], int] | None = None,
-    ) -> None:
-        self.name = name
-        self.origin = origin
-        self._cells = _narrow(name, cells)
-        self._decimal = decimal
-        self._doubt_points = doubt_points
+    def __init__(self, name: str, values: Any) -> None:
+        if isinstance(values, np.ndarray) and values.dtype.kind in "cV":
+            raise InputError(f"column {quote(name)} has type {values.dtype}; use numbers or text")
+        self.name = name.strip()
+        self.decimal: str | None = None
+        self.doubt_points: Callable[[], bool] = bool
+        self.origin: tuple[NDArray[Any], int] | None = None
         self._source_rows: Indices | None = None
         self._readings: dict[tuple[str, ...], Reading] = {}
-        self._distinct: tuple[list[str], NDArray[np.int32]] | None = None
+        try:
+            self._cells = as_cells(values)
+        except (UnicodeError, pa.ArrowInvalid):
+            raise InputError(f"column {quote(name)} holds broken text or values") from None
+        objects = type(values) is np.ndarray and values.dtype == object
+        self.given = values if objects else self.stored_numbers
 
     def __len__(self) -> int:
-        return len(self._cells)
+        return len(self._cells.texts if isinstance(self._cells, Written) else self._cells)
 
     @property
     def stored_numbers(self) -> NDArray[Any] | None:
         """The cells themselves, uncopied, if they are stored as numbers or booleans."""
-        return self._cells if self._cells.dtype.kind in "biuf" else None
+        return None if isinstance(self._cells, Written) else self._cells
 
     def take(self, rows: Indices) -> "Column":
         """Return these rows as a column of their own. Messages still give the original row."""
-        part = Column(
-            self.name, self._cells[rows], decimal=self._decimal, doubt_points=self._doubt_points
-        )
+        if isinstance(self._cells, Written):
+            texts, typed = self._cells
+            part = self._with(Written(texts.take(rows), None if typed is None else typed[rows]))
+        else:
+            part = self._with(self._cells[rows])
         part._source_rows = rows if self._source_rows is None else self._source_rows[rows]
         return part
 
+    def strings(self) -> Texts:
+        """Return each cell as stripped text; an empty cell is ""."""
+        return spelled(self._cells)
+
     def text(self) -> NDArray[np.object_]:
-        """Return each cell as a stripped `str`; an empty cell is ""."""
-        if self.stored_numbers is None or self._cells.dtype.kind in "iu":
-            return self._strings().astype(object)
-        texts, codes = self.distinct()
-        return np.array(texts, dtype=object)[codes]
+        """Return `strings()` as Python strings."""
+        return np.asarray(self.strings(), object)
+
+    @cached_property
+    def dictionary(self) -> tuple[Texts, NDArray[np.int32]]:
+        """The distinct `strings()` in order of appearance, and each row's place among them."""
+        if (numbers := self.stored_numbers) is None or numbers.dtype.kind != "f":
+            encoded = self.strings().dictionary_encode()
+            return encoded.dictionary, np.asarray(encoded.indices)
+        encoded = pa.array(np.where(np.isnan(numbers), np.nan, numbers + 0.0).astype(float))
+        encoded = encoded.dictionary_encode()
+        distinct = np.asarray(encoded.dictionary).astype(numbers.dtype)
+        return spelled(distinct), np.asarray(encoded.indices)
+
+    def distinct(self) -> tuple[list[str], NDArray[np.int32]]:
+        """Return `dictionary`, with Python strings."""
+        return self.dictionary[0].to_pylist(), self.dictionary[1]
+
+    def each(self, read: Callable[[Texts], NDArray[Any]]) -> NDArray[Any]:
+        """Read each distinct text once, and return the result for every row."""
+        return read(self.dictionary[0])[self.dictionary[1]]
+
+    def value(self, row: int) -> str | int | float | bool:
+        """Return one cell in its own type if that is a number or a boolean, else as text."""
+        cell = None if self.given is None else self.given[row]
+        if isinstance(cell, np.generic):
+            cell = printed(cell) if isinstance(cell, np.floating) else cell.item()
+        return cell if isinstance(cell, int | float) else self._spelling(row)
 
     def numbers(self) -> Floats:
         """Return read-only floats, NaN where missing. A stray word is refused."""
         return self.checked().values
 
-    def value(self, row: int) -> str | int | float | bool:
-        """Return one cell in its own type if that is a number or a boolean, else as text."""
-        cell = self._cells[row]
-        cell = cell.item() if isinstance(cell, np.generic) else cell
-        return cell if isinstance(cell, int | float) else spell(cell)
-
-    def distinct(self) -> tuple[list[str], NDArray[np.int32]]:
-        """Return the distinct values of `text()`, and each row's place among them."""
-        if self._distinct is None:
-            if self.stored_numbers is None:
-                self._distinct = factorize(self._strings())
-            else:
-                values, codes = np.unique(self._cells, return_inverse=True)
-                self._distinct = [spell(value) for value in values], codes.astype(np.int32)
-        return self._distinct
-
     def reading(self, missing: Sequence[str] = ()) -> Reading:
         """Read the cells as numbers without refusing anything; `missing` adds markers."""
-        key = tuple(missing)
-        if key not in self._readings:
-            if self.stored_numbers is not None:
-                values = self._cells.astype(np.float64, copy=bool(key))
-                if key:
-                    values[np.isin(values, sentinels(key))] = np.nan
-                return Reading(frozen(values), np.empty(0, np.intp))
-            self._readings[key] = self._read(key)
-            self._readings[key].values.setflags(write=False)
+        if (key := tuple(missing)) not in self._readings:
+            if isinstance(self._cells, Written):
+                typed, (texts, codes) = self._cells.typed, self._untyped().dictionary
+                *arrays, mixture = read_numbers(texts, self.decimal, self.doubt_points, key)
+                values, *masks = (np.asarray(array)[codes] for array in arrays)
+                values = values if typed is None else np.where(np.isnan(typed), values, typed)
+            else:
+                values, mixture = widened(self._cells), None
+                masks = [np.broadcast_to(False, len(self))] * 3
+            if key:
+                values = np.where(np.isin(values, sentinels(key)), np.nan, values)
+            self._readings[key] = Reading(frozen(values), masks[0], masks[1], masks[2], mixture)
         return self._readings[key]
 
     def checked(
@@ -110,29 +133,28 @@ class Column:
 
         With `open_rows`, those rows alone must settle how a cell such as `1,234` is read.
         """
-        reading = self.reading(missing)
-        if len(reading.stray):
-            raise self.refusal(int(reading.stray[0]), f"is not a number; {advice}")
-        if reading.doubt:
-            raise InputError(f"column {quote(self.name)} {reading.doubt}")
+        reading, settle = self.reading(missing), "pass --decimal , or --decimal ."
+        if reading.stray.any():
+            raise self.refusal(int(reading.stray.argmax()), f"is not a number; {advice}")
+        if reading.mixture:
+            raise InputError(f"column {quote(self.name)} mixes {reading.mixture}")
+        unclear = f"column {quote(self.name)} could be read two ways"
+        if reading.unsure.any():
+            cell, row = self._locate(int(reading.unsure.argmax()))
+            raise InputError(
+                f"{unclear}: {cell} in {row} may have a decimal mark or a thousands mark; {settle}"
+            )
         witnesses = reading.witnesses
-        if open_rows is not None and witnesses is not None:  # noqa: SIM102
-            if not np.isin(witnesses, open_rows).any():
-                raise InputError(
-                    f"column {quote(self.name)} could be read two ways: too few of its cells "
-                    "show the decimal mark; pass --decimal , or --decimal ."
-                )
+        if open_rows is not None and witnesses.any() and not witnesses[open_rows].any():
+            raise InputError(f"{unclear}: too few of its cells show the decimal mark; {settle}")
         return reading
 
     def with_flags_as_numbers(self) -> "Column":
         """Return the column with 1 for `true` or `yes`, and 0 for `false` or `no`."""
-        if self.stored_numbers is not None:
+        if not isinstance(self._cells, Written):
             return self
-        texts, codes = self.distinct()
-        cells = np.array([spell(read_flag(text)) or text for text in texts], TEXT)[codes]
-        column = Column(self.name, cells, decimal=self._decimal, doubt_points=self._doubt_points)
-        column._source_rows = self._source_rows
-        return column
+        (texts, typed), said = self._cells, self.each(flags)
+        return self._with(Written(texts, said if typed is None else np.fmax(said, typed)))
 
     def read_like(self, other: "Column") -> Floats:
         """Read each cell by itself, NaN if it is no number, and refuse nothing.
@@ -140,67 +162,43 @@ class Column:
         The decimal mark of `other`, and no cell of this column, settles a cell such as `1,234`.
         """
         points = np.array_equal(other._marked("."), other.reading().values, equal_nan=True)
-        first, second = ".," if points and other._decimal != "," else ",."
-        values = self._marked(first)
-        return (
-            np.where(np.isnan(values), self._marked(second), values)
-            if np.isnan(values).any()
-            else values
-        )
+        first, second = map(self._marked, ".," if points and other.decimal != "," else ",.")
+        return np.where(np.isnan(first), second, first)
 
     def refusal(self, row: int, reason: str) -> InputError:
         """Make the error that points at one cell; `reason` follows the cell's text."""
-        cell = quote(spell(self._cells[row]))
-        row = row if self._source_rows is None else int(self._source_rows[row])
-        return InputError(f"column {quote(self.name)}, data row {row + 1:,}: {cell} {reason}")
+        cell, place = self._locate(row)
+        return InputError(f"column {quote(self.name)}, {place}: {cell} {reason}")
 
-    def _marked(self, decimal: str) -> Floats:
-        return Column(self.name, self._cells, decimal=decimal).reading().values
+    def shows_decimal(self, mark: str) -> bool:
+        """Whether some cell is written with `mark` where it cannot be a thousands mark."""
+        written = self.stored_numbers is None
+        return written and bool(matching(self._untyped().strings(), SURELY_DECIMAL[mark]).any())
 
-    def _strings(self) -> NDArray[Any]:
-        if self._cells.dtype.kind == "O":
-            return np.array([spell(cell) for cell in self._cells], dtype=TEXT)
-        return self._cells.astype(TEXT, copy=False)
+    def _locate(self, row: int) -> tuple[str, str]:
+        first = row if self._source_rows is None else int(self._source_rows[row])
+        return quote(self._spelling(row)), f"data row {first + 1:,}"
 
-    def _read(self, missing: tuple[str, ...]) -> Reading:
-        if self._cells.dtype.kind != "O":
-            return read_numbers(self._cells, self._decimal, self._doubt_points, missing)
-        # Cells that are already numbers have no decimal mark to misread.
-        typed = np.array([isinstance(cell, _NUMBER_TYPES) for cell in self._cells], bool)
-        texts = np.full(len(self), "", dtype=TEXT)
-        texts[~typed] = [spell(cell) for cell in self._cells[~typed]]
-        reading = read_numbers(texts, self._decimal, self._doubt_points, missing)
-        try:
-            reading.values[typed] = self._cells[typed].astype(np.float64)
-        except OverflowError:
-            reading.values[typed] = [float(Decimal(str(+cell))) for cell in self._cells[typed]]
-        reading.values[np.isin(reading.values, sentinels(missing))] = np.nan
-        return reading
+    def _spelling(self, row: int) -> str:
+        return str(self.take(np.array([row])).strings()[0])
 
+    def _marked(self, mark: str) -> Floats:
+        if not isinstance(self._cells, Written):
+            return self.reading().values
+        values, typed = self.each(lambda texts: numerals(texts, mark)), self._cells.typed
+        return values if typed is None else np.where(np.isnan(typed), values, typed)
 
-def _narrow(name: str, cells: NDArray[Any]) -> NDArray[Any]:
-    """Store `cells` as numbers, as stripped strings or, if their types are mixed, as objects."""
-    if cells.dtype.kind in "cV":
-        raise InputError(f"column {quote(name)} has type {cells.dtype}; use real numbers or text")
-    if isinstance(cells, np.ma.MaskedArray):
-        mask, cells = np.ma.getmaskarray(cells), cells.data
-        if mask.any():
-            cells = np.where(mask, np.nan if cells.dtype.kind == "f" else np.array(None), cells)
-    if cells.dtype.kind == "m":
-        return np.asarray(cells / np.timedelta64(1, "s"))
-    if cells.dtype.kind == "M":
-        cells = cells.astype("datetime64[us]").astype(object)
-    if cells.dtype.kind == "S":
-        cells = cells.astype(object)
-    if cells.dtype.kind == "O":
-        types = set(map(type, cells))
-        if types <= {float, type(None)}:
-            return cells.astype(np.float64)
-        if types != {str}:
-            return cells
-    if cells.dtype.kind in "OUT":
-        return np.strings.strip(cells.astype(TEXT, copy=False))
-    return cells
+    def _untyped(self) -> "Column":
+        """Blank the cells that were stored as numbers: they have no decimal mark to misread."""
+        if not isinstance(self._cells, Written) or self._cells.typed is None:
+            return self
+        return self._with(Written(pc.if_else(np.isnan(self._cells.typed), self._cells.texts, "")))
+
+    def _with(self, cells: Cells) -> "Column":
+        column = copy.copy(self)
+        vars(column).pop("dictionary", None)
+        column._cells, column._readings, column.origin, column.given = cells, {}, None, None
+        return column
 
 
 class Table:
@@ -219,6 +217,22 @@ class Table:
                     "give every column the same length"
                 )
 
+    @classmethod
+    def of(
+        cls, columns: Sequence[Column], decimal: str | None = None, *, semicolons: bool = False
+    ) -> "Table":
+        """Gather a source's columns, each of which then knows how its neighbours write numbers."""
+
+        def doubt(column: Column) -> Callable[[], bool]:
+            def shown(mark: str) -> bool:
+                return any(other.shows_decimal(mark) for other in columns if other is not column)
+
+            return lambda: shown(",") or (semicolons and not shown("."))
+
+        for column in columns:
+            column.decimal, column.doubt_points = decimal, doubt(column)
+        return cls(columns)
+
     def __len__(self) -> int:
         return self._rows
 
@@ -234,10 +248,18 @@ class Table:
         if len(matches) > 1:
             raise InputError(f"{quote(name)} could be {some(matches)}; give the exact name")
         if not matches:
-            raise InputError(f"no column {quote(name)}; the columns are {some(self.names)}")
+            raise InputError(no_column(name, self.names))
         return self._columns[matches[0]]
 
     def drop(self, names: Sequence[str]) -> "Table":
         """Return the table without these columns, each of which must exist."""
         gone = {self.column(name).name for name in ([names] if isinstance(names, str) else names)}
         return Table([c for c in self._columns.values() if c.name not in gone], self._rows)
+
+
+def no_column(name: str, names: Iterable[str]) -> str:
+    """Say which columns there are instead. A list that must be cut starts with the likeliest."""
+    listed, wanted = list(names), fold(str(name))[:60]
+    if len(listed) > 8:
+        listed.sort(key=lambda other: -SequenceMatcher(None, wanted, fold(other)[:60]).ratio())
+    return f"no column {quote(name)}; the columns are {some(listed)}"

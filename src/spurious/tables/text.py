@@ -5,11 +5,9 @@ import re
 import unicodedata
 from collections.abc import Sequence
 from decimal import Decimal
+from typing import SupportsFloat
 
 import numpy as np
-
-TEXT = np.dtypes.StringDType()
-"""Sixteen bytes for a short cell, a quarter of what a Python string takes."""
 
 _WHOLE = re.compile(r"\+?(-?\d+)(?:\.0+|,00?)?")
 
@@ -23,7 +21,8 @@ def spell(value: object) -> str:
     if isinstance(value, float | np.floating):
         if value != value:
             return ""
-        return str(int(value)) if abs(float(value)) < 1e16 and value.is_integer() else str(value)
+        number = printed(value)
+        return str(int(number)) if abs(number) < 1e16 and number.is_integer() else str(number)
     if value is None or type(value).__name__ in ("NAType", "NaTType"):
         return ""
     if isinstance(value, Decimal):
@@ -38,6 +37,11 @@ def spell(value: object) -> str:
     return str(value).strip()
 
 
+def printed(number: SupportsFloat) -> float:
+    """Return a double. A narrow float is the number that it prints as: 0.1, not 0.10000000149."""
+    return float(str(number)) if isinstance(number, np.floating) else float(number)
+
+
 def fold(text: str) -> str:
     """Forget letter case, spacing, and whether an accent is stored apart from its letter."""
     return unicodedata.normalize("NFC", " ".join(text.split())).casefold()
@@ -47,6 +51,12 @@ def label_key(text: str) -> str:
     """Identify `Yes` with `yes` and `1.0` with `1`, but not `007` with `7`."""
     whole = _WHOLE.fullmatch(text)
     return whole[1] if whole else fold(text)
+
+
+def category_key(text: str) -> str:
+    """Identify `Paris` with `PARIS` and `1.0` with `1`. In codes such as `Aa`, case counts."""
+    key = label_key(text)
+    return text if len(text) <= 2 and text.isalpha() and key != "no" else key
 
 
 def unguarded(text: str) -> str:

@@ -7,7 +7,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from spurious.core.arrays import Floats, Indices
-from spurious.tables._reading import sentinels
 from spurious.tables.table import Column
 from spurious.training.kinds import measure
 
@@ -28,12 +27,11 @@ class Amounts:
         self, columns: Sequence[Column], kinds: Sequence[str], missing: Sequence[str]
     ) -> None:
         self._arrays = [measure(c, kind, missing) for c, kind in zip(columns, kinds, strict=True)]
-        self._sentinels = sentinels(missing)
-        self._is_number = np.array([kind == "number" for kind in kinds], bool)
         self._matrix: NDArray[Any] | None = None
         self._places: Indices | None = None
         origins = [column.origin for column in columns if column.origin]
-        whole = origins and len(origins) == len(columns) and set(kinds) <= {"number", "flag"}
+        as_stored = all(a is c.stored_numbers for a, c in zip(self._arrays, columns, strict=True))
+        whole = origins and len(origins) == len(columns) and as_stored
         if whole and all(matrix is origins[0][0] for matrix, _ in origins):
             self._matrix = origins[0][0]
             places = [place for _, place in origins]
@@ -51,10 +49,7 @@ class Amounts:
             block = self._matrix[rows]
             if self._places is not None:
                 block = block.take(self._places, axis=1)
-        block = np.ascontiguousarray(block, dtype=np.float64)
-        if self._sentinels:
-            block[np.isin(block, self._sentinels) & self._is_number] = np.nan
-        return block
+        return np.ascontiguousarray(block, dtype=np.float64)
 
     def summarise(self, rows: Indices) -> tuple[Floats, Floats, Floats]:
         """Return each column's mean, scale (> 0) and share of missing values over `rows`."""

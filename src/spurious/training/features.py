@@ -9,13 +9,14 @@ from numpy.typing import NDArray
 
 from spurious.core.arrays import Floats, Indices
 from spurious.core.errors import InputError
-from spurious.tables import _limits
+from spurious.tables import limits
 from spurious.tables.table import Table
-from spurious.tables.text import quote
+from spurious.tables.text import quote, some
 from spurious.training import kinds
 from spurious.training.amounts import Amounts, blocks
 from spurious.training.stored import damaged, field, items, number
 
+MAX_FEATURES = 5_000
 _NORM_QUANTILE = 0.95
 _FARTHEST = 1e6  # In standard deviations.
 
@@ -127,6 +128,18 @@ class FeatureMap:
             column = table.column(amount.column)
             kinds.check(column, amount.kind, self.missing, "correct the cell or leave it empty")
 
+    def unfamiliar(self, table: Table) -> Iterator[str]:
+        """Say of each category column of a table to predict on if most of its values are new."""
+        for category in self.categories:
+            column = table.column(category.column)
+            new = kinds.category_codes(column, category.levels, self.missing) < 0
+            if 2 * new.sum() > len(new):
+                yield (
+                    f"{new.mean():.0%} of the values in column {quote(column.name)} were never "
+                    f"seen in training, such as {quote(column.value(int(new.argmax())))}, and "
+                    f"count for nothing; the model knows {some(category.levels, 3)}"
+                )
+
     def transform(self, table: Table, rows: Indices, out: NDArray[np.floating[Any]]) -> Floats:
         """Write the mapped `rows` into `out`; return their shrink factors clip / max(clip, ‖x‖).
 
@@ -235,10 +248,10 @@ def _restore_category(record: object) -> _Category:
 
 
 def _check_size(rows: int, features: int, widest: _Category | None = None) -> None:
-    if features > _limits.MAX_FEATURES:
+    if features > MAX_FEATURES:
         hint = f", such as {quote(widest.column)}" if widest else ""
         raise InputError(
             f"the table gives {features:,} features, past the limit of "
-            f"{_limits.MAX_FEATURES:,}; --drop some columns{hint}"
+            f"{MAX_FEATURES:,}; --drop some columns{hint}"
         )
-    _limits.check_cells(rows, features, "features")
+    limits.check_cells(rows, features, "features")

@@ -1,80 +1,90 @@
 """Decide from the open rows what a column holds, and read it as that kind."""
 
-import re
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
+import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from spurious.core.arrays import Floats, Indices
 from spurious.core.errors import InputError
-from spurious.tables import _limits
-from spurious.tables._numerals import LOCAL_DATE, MISSING, read_date, read_flag, read_time
+from spurious.tables.cells import Texts, matching
+from spurious.tables.numerals import MISSING, among, flags, sentinels
 from spurious.tables.table import Column
-from spurious.tables.text import fold, label_key, quote
+from spurious.tables.text import category_key, fold, quote
+from spurious.tables.times import LOCAL_DATE, YEAR_FIRST, dates, times
 
+MAX_CATEGORIES = 1_000
 CATEGORY = "category"
-_READERS = {"flag": read_flag, "date": read_date, "time": read_time}
-MEASURED = ("number", *_READERS)
+MEASURED = ("number", "flag", "date", "time")
 _NOUNS = {"flag": "yes or no", "date": "a date such as 2024-01-31", "time": "a time such as 13:05"}
-_PADDED = re.compile(r"0\d\d+")
-_TOO_LONG_FOR_A_FLOAT = re.compile(r"\d{20,}")
+_OTHERWISE = "or pass --drop COLUMN or --categorical COLUMN"
+_DIGITS = r"-?\d[\d.,'’ ]*"
+_WITH_UNIT = rf"{_DIGITS}(?:[\pL°][\pL./²³]{{0,7}})|[A-Z]{{3}} {_DIGITS}|\pL{{1,3}}\.? ?\d+[.,]\d+"
+_FEW_AMOUNTS = 20
 
 
 def kind_of(column: Column, open_rows: Indices, missing: Sequence[str]) -> str:
     """Return the kind that the open rows show. Other rows can only cause a refusal."""
     if column.stored_numbers is not None:
         return "flag" if column.stored_numbers.dtype.kind == "b" else "number"
-    reading = column.reading(missing)
     advice = "correct it, or pass --missing WORD, --categorical COLUMN or --drop COLUMN"
-    if not np.isin(reading.stray, open_rows).any():
-        present = open_rows[~np.isnan(reading.values[open_rows])]
-        if not len(present):
-            return "number"  # Nothing but gaps: there is no type to hold other rows to.
-        if all(isinstance(column.value(row), bool) for row in present):
-            return "flag"
-        if _are_codes(column, present):
+    reading, (texts, codes) = column.reading(missing), column.dictionary
+    numeric = ~np.isnan(reading.values)
+    worded = bool(reading.stray[open_rows].any())
+    present = open_rows[numeric[open_rows] | reading.stray[open_rows]]
+    counts = np.bincount(codes[present], minlength=len(texts))
+    seen, counts = texts.filter(counts > 0), counts[counts > 0]
+    if not len(seen):
+        return "number"  # Nothing but gaps: there is no type to hold other rows to.
+    if not np.isnan(flags(seen)).any():
+        return "flag"
+    if not worded:
+        if _are_codes(seen):
             return CATEGORY
         column.checked(missing, open_rows=open_rows, advice=advice)
         return "number"
 
-    texts, codes = column.distinct()
-    markers = MISSING | {fold(word) for word in missing}
-    counts = np.bincount(codes[open_rows], minlength=len(texts))
-    seen = {texts[i]: counts[i] for i in np.flatnonzero(counts) if fold(texts[i]) not in markers}
-    if all(read_flag(text) >= 0 for text in seen):
-        return "flag"
-    for kind in ("date", "time"):
-        readable = sum(n for text, n in seen.items() if not np.isnan(_READERS[kind](text)))
-        if 2 * readable > sum(seen.values()):
+    def mostly(found: NDArray[np.bool_]) -> bool:
+        return bool(2 * counts[found].sum() > counts.sum())
+
+    def refuse(pattern: str, reason: str) -> InputError:
+        row = int(column.each(partial(matching, pattern=pattern)).argmax())
+        return column.refusal(row, f"{reason}, {_OTHERWISE}")
+
+    # A sample is enough to tell a kind, which `check` then holds every cell to.
+    every, seen, counts = seen, seen[:5000], counts[:5000]
+    for kind, found in [
+        ("date", ~np.isnan(dates(seen)) | matching(seen, YEAR_FIRST)),
+        ("time", ~np.isnan(times(seen))),
+    ]:
+        if mostly(found):
             check(column, kind, missing, advice)
             return kind
-    if 2 * sum(n for text, n in seen.items() if LOCAL_DATE.fullmatch(text)) > sum(seen.values()):
-        row = next(i for i, code in enumerate(codes) if LOCAL_DATE.fullmatch(texts[code]))
-        raise column.refusal(
-            row,
-            "is a date in a local format; write it year first "
-            "(2024-01-31), or pass --drop COLUMN or --categorical COLUMN",
-        )
-    numeric = codes[~np.isnan(reading.values)]
-    words = len(np.unique(codes[reading.stray]))
-    if len(numeric) >= len(reading.stray) or len(np.unique(numeric)) > 3 * words:
+    if mostly(matching(seen, LOCAL_DATE)):
+        raise refuse(LOCAL_DATE, "is a date in a local format; write it year first (2024-01-31)")
+    if len(every) > _FEW_AMOUNTS and mostly(matching(seen, _WITH_UNIT)) and _one_unit(seen):
+        raise refuse(_WITH_UNIT, "is a number with a unit; write the number alone")
+    numbers, words = (np.count_nonzero(np.bincount(codes[m])) for m in (numeric, reading.stray))
+    if numeric.sum() >= reading.stray.sum() or numbers > 3 * words:
         column.checked(missing, advice=advice)
     return CATEGORY
 
 
-def _are_codes(column: Column, rows: Indices) -> bool:
+def _are_codes(seen: Texts) -> bool:
     """Whether digits are names (`007`, a 20-digit id) and not amounts."""
-    if not all(str(column.value(row)).isdigit() for row in rows[:20]):
+    if not matching(seen, r"\d+").all():
         return False
-    distinct = set(column.text()[rows])
-    if not all(text.isdigit() for text in distinct):
-        return False
-    if any(map(_TOO_LONG_FOR_A_FLOAT.fullmatch, distinct)):
-        return True
     # Many padded values, such as the times 0530 and 1745, serve better as amounts.
-    return len(distinct) <= 100 and any(map(_PADDED.fullmatch, distinct))
+    return bool(matching(seen, r"\d{20,}" + (r"|0\d\d+" if len(seen) <= 100 else "")).any())
+
+
+def _one_unit(seen: Texts) -> bool:
+    """Whether most texts differ only in their number, as `70 kg` and `82 kg` do, but not seats."""
+    units = pc.value_counts(pc.replace_substring_regex(seen, _DIGITS, "")).field("counts")
+    return bool(2 * pc.max(units).as_py() > len(seen))
 
 
 def check(column: Column, kind: str, missing: Sequence[str], advice: str) -> None:
@@ -83,10 +93,8 @@ def check(column: Column, kind: str, missing: Sequence[str], advice: str) -> Non
         if column.stored_numbers is None:
             column.checked(missing, advice=advice)
         return
-    texts, codes = column.distinct()
-    markers = MISSING | {fold(word) for word in missing}
-    present = np.array([fold(text) not in markers for text in texts], bool)
-    stray = present[codes] & np.isnan(measure(column, kind, missing))
+    present = ~column.each(partial(among, words=MISSING | set(missing)))
+    stray = present & np.isnan(measure(column, kind, missing))
     if stray.any():
         raise column.refusal(int(stray.argmax()), f"is not {_NOUNS[kind]}; {advice}")
 
@@ -94,38 +102,35 @@ def check(column: Column, kind: str, missing: Sequence[str], advice: str) -> Non
 def measure(column: Column, kind: str, missing: Sequence[str]) -> NDArray[Any]:
     """Return the column as amounts, NaN where a cell is not of this kind. Never raises."""
     stored = column.stored_numbers
-    if stored is not None and kind in ("number", "flag"):
+    if stored is not None and (
+        kind == "flag" or (kind == "number" and not sentinels(missing).size)
+    ):
         return stored
     if kind == "number":
         return column.reading(missing).values
-    texts, codes = column.distinct()
-    markers = {fold(word) for word in missing}
-    read = _READERS[kind]
-    values: Floats = np.array([np.nan if fold(text) in markers else read(text) for text in texts])
-    if kind == "flag":
-        for place, text in enumerate(texts):
-            if label_key(text) in ("0", "1"):
-                values[place] = float(label_key(text))
-    return values[codes]
+    values = column.each(_READERS[kind])
+    return np.where(column.each(partial(among, words=missing)), np.nan, values)
 
 
-def category_key(text: str) -> str:
-    """Identify `Paris` with `PARIS` and `1.0` with `1`. In codes such as `Aa`, case counts."""
-    key = label_key(text)
-    return text if len(text) <= 2 and text.isalpha() and key != "no" else key
+def _flags_or_bits(texts: Texts) -> Floats:
+    bits = [matching(texts, rf"\+?{bit}(?:\.0+|,00?)?") for bit in "01"]
+    return np.select(bits, [0, 1], flags(texts))
+
+
+_READERS = {"flag": _flags_or_bits, "date": dates, "time": times}
 
 
 def count_categories(
     column: Column, open_rows: Indices, missing: Sequence[str], declared: bool
 ) -> dict[str, int]:
     """Count the open rows of each category, in sorted order. An id-like column is refused."""
+    if (count := len(column.dictionary[0])) > MAX_CATEGORIES:
+        raise InputError(
+            f"column {quote(column.name)} has {count:,} different values, past the limit of "
+            f"{MAX_CATEGORIES:,} categories; if it is an id or free text, --drop it"
+        )
     texts, codes = column.distinct()
     present = len(codes) - (int((codes == texts.index("")).sum()) if "" in texts else 0)
-    if len(texts) > _limits.MAX_CATEGORIES:
-        raise InputError(
-            f"column {quote(column.name)} has {len(texts):,} different values, past the limit of "
-            f"{_limits.MAX_CATEGORIES:,} categories; if it is an id or free text, --drop it"
-        )
     if not declared and present >= 10 and len(texts) - ("" in texts) >= 0.9 * present:
         raise InputError(
             f"column {quote(column.name)} looks like an id or free text: nearly every value is "

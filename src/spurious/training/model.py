@@ -1,6 +1,7 @@
 """A fitted linear model: its predictions, and its file."""
 
 import json
+import warnings
 from dataclasses import dataclass
 from os import PathLike
 from pathlib import Path
@@ -36,6 +37,11 @@ class Model:
     def columns(self) -> tuple[str, ...]:
         """The columns that a table must have to be predicted."""
         return tuple(self._features.columns)
+
+    @property
+    def category_columns(self) -> tuple[str, ...]:
+        """Those of `columns` whose values are names and not amounts."""
+        return tuple(category.column for category in self._features.categories)
 
     @property
     def feature_names(self) -> tuple[str, ...]:
@@ -102,6 +108,8 @@ class Model:
     def _scores(self, X: object) -> tuple[Floats, Floats]:
         table = as_table(X)
         self._features.validate(table)
+        for note in self._features.unfamiliar(table):
+            warnings.warn(note, stacklevel=3)
         rows, shrink = mapped_rows(self._features, table, np.arange(len(table)))
         return scores_of(rows, self.weights), shrink
 

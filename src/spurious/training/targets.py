@@ -9,10 +9,9 @@ from numpy.typing import NDArray
 
 from spurious.core.arrays import Floats, Indices
 from spurious.core.errors import InputError
-from spurious.tables._numerals import MISSING, natural_order, read_flag, read_number
-from spurious.tables._reading import sentinels
+from spurious.tables.numerals import MISSING, natural_order, numerals, sentinels
 from spurious.tables.table import Column
-from spurious.tables.text import label_key, quote, some, spell
+from spurious.tables.text import category_key, label_key, quote, some, spell
 from spurious.training.stored import damaged, field, number
 
 Label: TypeAlias = str | int | float | bool
@@ -43,18 +42,20 @@ class Classes:
         texts, codes = column.distinct()
         if "" in texts:
             raise _empty(column, codes == texts.index(""))
-        keys = [label_key(text) for text in texts]
-        classes = sorted(set(keys), key=natural_order)
+        keys = [category_key(text) for text in texts]
+        folded = {key: label_key(key) for key in keys}
+        ranks = zip(natural_order(list(folded.values())), folded, strict=True)
+        classes = [key for _, key in sorted(ranks)]
         # `NA` can be a class among words, but among numbers or yes and no it is a gap.
-        named = [key for key in classes if key not in MISSING]
-        if all(read_flag(key) >= 0 or np.isfinite(read_number(key, ".")) for key in named):
-            gaps = np.array([key in MISSING for key in keys], bool)[codes]
+        named = list(set(folded.values()) - MISSING - {"true", "false", "yes", "no"})
+        if np.isfinite(numerals(named)).all():
+            gaps = np.array([folded[key] in MISSING for key in keys], bool)[codes]
             if gaps.any():
                 raise _empty(column, gaps)
         # With two classes the marker is meant for the features, as 0 often is.
         if len(classes) > 2:
             markers = {label_key(spell(word)) for word in missing}
-            _refuse_marked(column, np.array([key in markers for key in keys], bool)[codes])
+            _refuse_marked(column, np.array([folded[key] in markers for key in keys], bool)[codes])
         shown = dict(zip(keys, texts, strict=True))
         listing = some([shown[key] for key in classes], 5)
         if len(classes) == 1:
@@ -70,7 +71,9 @@ class Classes:
         ordered = np.sort(open_rows)
         for row in ordered[np.sort(np.unique(codes[ordered], return_index=True)[1])]:
             labels.setdefault(keys[codes[row]], column.value(row))
-        chosen = classes[-1] if positive is None else label_key(spell(positive))
+        chosen = classes[-1] if positive is None else category_key(spell(positive))
+        alike = [key for key in classes if folded[key] == label_key(chosen)]
+        chosen = alike[0] if len(alike) == 1 else chosen
         if chosen not in labels and _SYNONYMS.get(chosen) in labels and chosen not in shown:
             chosen = _SYNONYMS[chosen]
         if chosen not in shown:
@@ -88,8 +91,8 @@ class Classes:
     def encode(self, column: Column) -> Floats:
         """Return +1 for the positive class and −1 for anything else."""
         texts, codes = column.distinct()
-        key = label_key(spell(self.positive))
-        return np.array([1.0 if label_key(text) == key else -1.0 for text in texts])[codes]
+        key = category_key(spell(self.positive))
+        return np.array([1.0 if category_key(text) == key else -1.0 for text in texts])[codes]
 
     def decode(self, scores: Floats) -> NDArray[Any]:
         """Return the positive label where the score is above zero, else the negative."""
@@ -108,7 +111,7 @@ class Classes:
     def from_json(cls, record: object) -> "Classes":
         """Invert `to_json`, refusing a damaged record."""
         pair = [field(record, key, str, int, float, bool) for key in ("positive", "negative")]
-        if len({label_key(spell(label)) for label in pair} - {""}) < 2:
+        if len({category_key(spell(label)) for label in pair} - {""}) < 2:
             raise damaged("negative")
         return cls(*pair)
 

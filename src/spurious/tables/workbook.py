@@ -1,0 +1,108 @@
+"""Read one sheet of a workbook."""
+
+import io
+import re
+import zipfile
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from spurious.core.errors import InputError
+from spurious.tables import limits
+from spurious.tables.header import HEAD_ROWS, find_header, lacking, named_places, unnamed
+from spurious.tables.table import Column
+from spurious.tables.text import fold, quote, some, spell
+
+# Calamine reads an error, and a formula that was never calculated, as an empty cell. Each is
+# rewritten as the text that a spreadsheet would show.
+_AS_TEXT = [
+    (rb"""(<(?:\w+:)?c [^>]*?t=)["']e["']""", rb'\1"str"'),
+    (
+        rb'<c (r="\w+")(?: [s]="\d+")?><f>([^<]*)</f>(?:<v ?/>|<v></v>)?</c>',
+        rb'<c \1 t="str"><v>=\2</v></c>',
+    ),
+    (rb'office:string-value="" (calcext:value-type="error")', rb"\1"),
+]
+
+
+def read_workbook(
+    data: bytes, required: Sequence[str], sheet: str | None, keep_blank: bool
+) -> list[Column]:
+    """Read `sheet`, or else the only sheet that holds the `required` columns."""
+    from python_calamine import CalamineError, CalamineWorkbook
+
+    try:
+        book, found = CalamineWorkbook.from_filelike(_mended(data)), []
+        names = [name for name in book.sheet_names if sheet is None or fold(name) == fold(sheet)]
+        if sheet is not None and not names:
+            raise InputError(f"no sheet {quote(sheet)}; --sheet may be {some(book.sheet_names)}")
+        for page in map(book.get_sheet_by_name, names):
+            limits.check_cells(page.height, page.width)
+            head = [list(map(spell, row)) for row in page.to_python(nrows=HEAD_ROWS)]
+            if header := find_header(head, required):
+                found.append((page, head, *header))
+    except (CalamineError, zipfile.BadZipFile) as error:
+        raise InputError(f"it is not a readable workbook: {quote(error)}") from None
+    if not found:
+        return []
+    if len(holders := [entry for entry in found if entry[3]]) > 1:
+        sheets = some([entry[0].name for entry in holders])
+        raise InputError(f"it has a table on the sheets {sheets}; choose with --sheet")
+    page, head, start, holds = (holders or found)[0]
+    if not holds:
+        raise lacking(head, start, required)
+    grid = np.array(page.to_python(), object)[start + 1 :]
+    columns = [_column(name, grid[:, j]) for j, name in enumerate(head[start])]
+    filled, places = np.array(list(map(_filled, columns))), named_places(head[start])
+    top, left = page.start or (0, 0)
+    for j in range(min(places), len(columns)):
+        if j not in places and filled[j].any():
+            row = int(filled[j].argmax())
+            raise unnamed(f"row {top + start + row + 2:,}", left + j, spell(grid[row, j]))
+    if keep_blank or (kept := filled.any(axis=0)).all():
+        return [columns[j] for j in places]
+    return [_column(name, grid[kept, j]) for j, name in places.items()]
+
+
+def _column(name: str, cells: Any) -> Column:
+    """A sheet stores every number as a float, but shows 1.0 as 1."""
+    numbers = (column := Column(name, cells)).stored_numbers
+    if numbers is None or numbers.dtype.kind != "f":
+        return column
+    whole = np.all((np.abs(numbers) < 1e15) & (numbers == np.floor(numbers)))
+    return Column(name, numbers.astype(np.int64)) if whole else column
+
+
+def _filled(column: Column) -> Any:
+    numbers = column.stored_numbers
+    return column.text() != "" if numbers is None else ~np.isnan(numbers)
+
+
+def _mended(data: bytes) -> io.BytesIO:
+    """Refuse a zipped workbook that would swell too far, and make its error cells text."""
+    if not data.startswith(b"PK"):
+        return io.BytesIO(data)
+    with zipfile.ZipFile(io.BytesIO(data)) as old, zipfile.ZipFile(new := io.BytesIO(), "w") as out:
+        limits.check_bytes(len(data), size := sum(part.file_size for part in old.infolist()))
+        shared = b"".join(old.read(n) for n in old.namelist() if "sharedstrings" in n.lower())
+        lengths = np.array([*map(len, re.split(rb"<(?:\w+:)?si\b", shared)[1:]), 0])
+        for name in old.namelist():
+            part = old.read(name)
+            uses = re.findall(rb"""t=["']s["'][^>]*>\s*<(?:\w+:)?v>(\d{1,9})""", part)
+            size += int(lengths.take(np.array(uses, bytes).astype(np.intp), mode="clip").sum())
+            limits.check_bytes(len(data), max(size, _rectangle_bytes(part)))
+            if re.search(rb"""=["']e(?:rror)?["']|<f>""", part):
+                for pattern, replacement in _AS_TEXT:
+                    part = re.sub(pattern, replacement, part)
+            out.writestr(name, part)
+    new.seek(0)
+    return new
+
+
+def _rectangle_bytes(sheet: bytes) -> int:
+    """Calamine takes 32 bytes for each cell out to the farthest filled one, or aborts."""
+    found = re.findall(rb'c r="([A-Z]{1,3})(\d{1,9})"[^>/]*>', sheet)
+    letters, rows = np.array(found or [(b"A", b"1")]).T
+    widths = (sum((c - 64) * 26**i for i, c in enumerate(name[::-1])) for name in set(letters))
+    return 32 * max(widths) * int(rows.astype(np.int64).max())
