@@ -134,6 +134,7 @@ def test_other_encodings_need_the_option(read, encoding, name, text):
         (["1,234"], ".", [1234]),
         (["1.234"], ",", [1234]),
         (["$1,200.50", "-$3", "($4)", "−5", "12%"], None, [1200.5, -3, -4, -5, 0.12]),
+        (["12.5-", "－２５．５", "١٢"], None, [-12.5, -25.5, 12]),
         (["NA", "n/a", "NULL", "?", "nan", "1"], None, [np.nan] * 5 + [1]),
     ],
 )
@@ -223,7 +224,7 @@ def test_json_values_have_one_spelling(read):
     assert table.column("b").text().tolist() == ["true", "1.0", ""]
     with pytest.raises(InputError, match="line 3: not a JSON object"):
         read('{"a": 1}\n\n[1]\n', "t.jsonl")
-    table = read('{"a": 1.234}\n{"a": "0,5"}', "t.jsonl", decimal=",")
+    table = read('{"a": 1.234}\r{"a": "0,5"}', "t.jsonl", decimal=",")
     assert table.column("a").numbers().tolist() == [1.234, 0.5]
     with pytest.raises(InputError, match="appears twice"):
         read('{"a": 1, "a": 2}', "t.jsonl")

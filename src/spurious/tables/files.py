@@ -113,5 +113,7 @@ def _utf8(data: bytes, encoding: str | None) -> bytes:
             "--encoding (such as latin-1, cp1252 or utf-16)"
         ) from None
     if b"\0" in data[:10_000]:
-        raise InputError("it is not a text table; if it is UTF-16, pass --encoding utf-16")
+        raise InputError(
+            "it has NUL bytes, so it is not a text table; if it is UTF-16, pass --encoding utf-16"
+        )
     return data

@@ -27,7 +27,7 @@ _SPACE, _POWER = r"[\s\pZ]", r"(?:[eE][-+]?\d+)?"
 def _decorated(digits: str) -> str:
     before, after = f"(?:{_CURRENCY}{_SPACE}?)?", f"(?:{_SPACE}?(?:%|{_CURRENCY}))?"
     amount = f"(?:{digits}){_POWER}{after}"
-    return rf"(?:[-+−]?{before}|{before}[-+−]){amount}|\({before}{amount}\)"
+    return rf"(?:[-+−]?{before}|{before}[-+−]){amount}|\({before}{amount}\)|{before}(?:{digits})-"
 
 
 def _grouped(mark: str, group: str) -> str:
@@ -57,7 +57,7 @@ def numerals(texts: Texts | Sequence[str], mark: str = ".") -> Floats:
     written = matching(rest, _WRITTEN[mark])
     if written.any():
         rest = pc.replace_substring(rest.filter(written), "−", "-")
-        signed = pc.replace_substring_regex(rest, r"^\(", "-")
+        signed = pc.replace_substring_regex(rest, r"^\((.*)|^(.*)-$", r"-\1\2")
         bare = pc.replace_substring_regex(signed, rf"{_CURRENCY}|[^-+\deE{mark}]", "")
         values[places[written]] = _cast(bare) / np.where(matching(rest, r".*%\)?"), 100, 1)
     return values
@@ -69,8 +69,9 @@ def _cast(texts: Texts) -> Floats:
 
 def _in_ascii_digits(texts: Texts) -> Texts:
     foreign = texts.filter(matching(texts, r".*[^\P{Nd}0-9].*"))
-    for digit in filter(str.isdecimal, set("".join(foreign.to_pylist()))):
-        texts = pc.replace_substring(texts, digit, str(int(digit)))
+    for mark in set("".join(foreign.to_pylist())):
+        plain = str(int(mark)) if mark.isdecimal() else {"．": ".", "，": ",", "－": "-"}.get(mark)
+        texts = pc.replace_substring(texts, mark, plain) if plain else texts
     return texts
 
 

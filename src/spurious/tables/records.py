@@ -41,7 +41,7 @@ def read_parquet(data: bytes) -> list[Column]:
 
 def read_json(data: bytes) -> list[Column]:
     """Read an array of objects, or one object a line. A key that one lacks is an empty cell."""
-    rows = _objects(data.decode())
+    rows = _objects(data)
     names = list(dict.fromkeys(chain.from_iterable(rows)))
     limits.check_bytes(len(data), _BYTES_A_CELL * len(rows) * len(names))
     columns = []
@@ -54,10 +54,10 @@ def read_json(data: bytes) -> list[Column]:
     return columns
 
 
-def _objects(text: str) -> list[dict[str, Any]]:
-    lines = {}
+def _objects(data: bytes) -> list[dict[str, Any]]:
+    lines, text = {}, data.decode()
     if not text.lstrip().startswith("["):
-        lines = {number: line for number, line in enumerate(text.split("\n"), 1) if line.strip()}
+        lines = {n: line.decode() for n, line in enumerate(data.splitlines(), 1) if line.strip()}
         text = "[" + ",\n".join(lines.values()) + "]"
     try:
         rows: list[Any] = json.loads(text, object_pairs_hook=_without_repeats)
