@@ -98,3 +98,57 @@ def test_a_verdict_needs_neither_numba_nor_matplotlib(holdout):
         [*command, "--at-least", "0.5"], capture_output=True, text=True, check=True
     )
     assert not [name for name in ("numba", "matplotlib") if name in run.stderr]
+
+
+def test_a_submission_under_the_targets_name_or_any_other(holdout):
+    table = pd.read_csv("p.csv", sep=";", dtype=str)
+    expected = holdout("status", "--json").json["models"][HOSTILE]
+    table.rename(columns={"prediction": "y"}).to_csv("target.csv", index=False)
+    table.rename(columns={"prediction": "guess"}).to_csv("other.csv", index=False)
+    assert holdout("score", "target.csv", "--name", "c", "--json").json["steering"] == expected
+    assert holdout("score", "other.csv", "--name", "d").refused("'guess'", "--column")
+    chosen = holdout("score", "other.csv", "--name", "d", "--column", "guess", "--json")
+    assert chosen.json["steering"] == expected
+
+
+def test_clipping_and_a_file_that_was_not_stored_are_told_in_words_and_json(cli):
+    for name, loss in [("a", 100), ("b", 1000)]:
+        pd.DataFrame({"id": range(2000), "loss": loss}).to_csv(f"{name}.csv", index=False)
+    cli("holdout", "init", "v", "a.csv", "--id", "id", "--metric", "loss", "--bounds", "0,10")
+    first = cli("holdout", "score", "v", "a.csv", "--name", "a", "--json").json
+    assert (first["clipped"], first["notes"]) == ({"a": 1}, [])
+    assert "not stored" not in cli("holdout", "score", "v", "b.csv", "--name", "b").out
+    again = ["holdout", "score", "v", "b.csv", "--name", "b"]
+    assert "already bound, so these scores were not stored" in cli(*again).out
+    assert "not stored" in cli(*again, "--json").json["notes"][0]
+
+    terms = "loss (values clipped to [0, 10]; open rows clipped: 100% for 'b'"
+    for command, key in [
+        (["compare", "v", "b", "a", "--margin", -0.5], "claim"),
+        (["check", "v", "b", "--at-most", 10], "claim"),
+        (["close", "v", "b"], "subject"),
+    ]:
+        assert terms in cli("holdout", *command).out
+        record = cli("holdout", *command, "--json").json
+        assert terms in record[key]
+        assert record["clipped"]["b"] == 1
+
+
+def test_a_set_of_known_positives(cli):
+    pd.DataFrame({"id": range(50), "y": 1}).to_csv("labels.csv", index=False)
+    assert cli(*INIT).refused("one class", "--classes")
+    assert cli(*INIT, "--classes", "0,1").code == 0
+
+
+def test_scoring_does_not_wait_for_scipy_to_load(holdout):
+    command = [sys.executable, "-X", "importtime", "-m", "spurious", "holdout", "score", "v"]
+    run = subprocess.run(
+        [*command, "p.csv", "--name", "c"], capture_output=True, text=True, check=True
+    )
+    assert "scipy" not in run.stderr
+
+
+def test_scoring_does_not_read_the_history(holdout, monkeypatch):
+    for method in ("decisions", "steering"):
+        monkeypatch.delattr(f"spurious.holdout.ledger.Ledger.{method}")
+    assert holdout("score", "p.csv", "--name", "c").code == 0

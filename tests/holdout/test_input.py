@@ -169,12 +169,15 @@ def test_bad_declarations_leave_no_file(create, tmp_path, labels, settings, word
 def everything_seen(holdout, submissions):
     """All that a user learns without a check of the sealed rows."""
     seen = []
-    with warnings.catch_warnings(action="error"):
+    with warnings.catch_warnings(action="always", record=True) as warned:
         for name, predictions in submissions:
             try:
                 seen.append(holdout.score(predictions, name=name))
             except InputError as error:
                 seen.append(str(error))
+    # The one warning allowed is the note that a name was in use.
+    assert all("already bound" in str(warning.message) for warning in warned)
+    seen += [str(warning.message) for warning in warned]
     return seen, holdout.compare("a", "b"), holdout.status(), holdout.path.stat().st_size
 
 

@@ -58,6 +58,7 @@ def init(
     encoding: options.Encoding = None,
     decimal: options.Decimal = None,
     sheet: options.Sheet = None,
+    quotes: options.Quotes = None,
     as_json: options.Json = False,
 ) -> None:
     """Split a table's rows into an open half and a sealed half."""
@@ -66,7 +67,9 @@ def init(
     from spurious.tables.files import read_table
 
     named = [name for name in (id_column, target, group) if name is not None]
-    table = read_table(labels, required=named, encoding=encoding, decimal=decimal, sheet=sheet)
+    table = read_table(
+        labels, required=named, encoding=encoding, decimal=decimal, sheet=sheet, quotes=quotes
+    )
     status = Holdout.create(
         file,
         None if target is None else table.column(target),
@@ -96,27 +99,45 @@ def score(
         Path, Argument(help="The id column, and `prediction` or a column for each class.")
     ],
     name: Annotated[str, Option(help="Bound to these predictions for good.")],
+    column: Annotated[
+        str | None, Option(metavar="COL", help="The column to score, if it is not plain which.")
+    ] = None,
     threshold: Annotated[
         float | None, Option(help="accuracy: predict the positive class from this value up.")
     ] = None,
     encoding: options.Encoding = None,
     decimal: options.Decimal = None,
     sheet: options.Sheet = None,
+    quotes: options.Quotes = None,
     as_json: options.Json = False,
 ) -> None:
     """Record a model, and give its score on the open rows: free, and not certified."""
+    from spurious.holdout.scoring import read_design, score_model
+    from spurious.holdout.wording import metric_in_words
     from spurious.tables.files import read_table
 
-    holdout = _open(file)
-    status = holdout.status()
+    design = read_design(file.resolve())
     table = read_table(
-        predictions, required=[status.id_column], encoding=encoding, decimal=decimal, sheet=sheet
+        predictions,
+        required=[design.id_column] + ([] if column is None else [column]),
+        encoding=encoding,
+        decimal=decimal,
+        sheet=sheet,
+        quotes=quotes,
+        numbers=threshold is not None or design.metric.reads in ("probabilities", "amounts"),
+        text=[design.id_column],
     )
-    steering = holdout.score(table, name=name, threshold=threshold)
+    scored = score_model(file.resolve(), table, name=name, threshold=threshold, column=column)
     if as_json:
-        say_json({"name": name, "metric": status.metric, "steering": steering, "certified": False})
-    else:
-        say(f"Steering {status.metric} of {name!r}: {steering:.6g} (open rows only; not certified)")
+        say_json(
+            {"name": name, "metric": design.metric.name, "certified": False} | scored._asdict()
+        )
+        return
+    metric = metric_in_words(design.metric, scored.clipped)
+    say(
+        f"Steering {metric} of {name!r}: {scored.steering:.6g} (open rows only; not certified)",
+        *(f"Note: {note}." for note in scored.notes),
+    )
 
 
 @app.command()
@@ -160,7 +181,7 @@ def close(
     holdout = _open(file)
     look, status = holdout.close(name, against=against), holdout.status()
     if as_json:
-        say_json({"subject": status.final_subject, **asdict(look), "widening": status.widening})
+        say_json({**asdict(look), "widening": status.widening})
     else:
         say(final(status) or "", spending(status))
 

@@ -1,17 +1,17 @@
 """A holdout's classes, and how labels and predictions are matched to them by name."""
 
 import hashlib
-from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
+from numpy.typing import NDArray
 
 from spurious.core.arrays import Indices
 from spurious.core.errors import InputError
 from spurious.tables.numerals import natural_order
 from spurious.tables.table import Column
-from spurious.tables.text import label_key, quote, some, spell, unguarded
+from spurious.tables.text import category_key, label_key, quote, some, spell, unguarded
 
 NO_CLASS = -1
 _FLAGS = {"true": "1", "false": "0"}
@@ -36,12 +36,9 @@ class ClassNames:
         positive: object,
     ) -> "ClassNames":
         texts, codes = labels.distinct()
-        if len({_key(text) for text in texts}) == 1 and (declared is None or len(texts) == 1):
-            raise InputError(f"the labels have one class only, {quote(texts[0])}; two are needed")
         if declared is None:
-            seen = [texts[code] for code in codes[open_rows]]
-            open_ended = len(seen) < _FEW_ROWS or 1 in Counter(map(_key, seen)).values()
-            classes = cls(_sorted({_key(text): text for text in seen}.values()), open_ended)
+            classes = cls._seen(texts, codes[open_rows])
+            classes._refuse_unfit(texts)
         else:
             listed = isinstance(declared, Iterable) and not isinstance(declared, str)
             names = tuple(map(spell, declared if listed else [declared]))
@@ -53,9 +50,42 @@ class ClassNames:
                 raise InputError(f"the label {stranger} is not among the classes {some(names)}")
         return replace(classes, positive=classes._positive(positive))
 
+    @classmethod
+    def _seen(cls, texts: list[str], open_codes: NDArray[np.int32]) -> "ClassNames":
+        """Take the open rows' classes, each spelt as in the last row that has it."""
+        present, from_end, counts = np.unique(
+            open_codes[::-1], return_index=True, return_counts=True
+        )
+        names: dict[str, str] = {}
+        sizes: dict[str, int] = {}
+        for place in np.argsort(from_end).tolist():
+            key = _cased_key(text := texts[present[place]])
+            names.setdefault(key, text)
+            sizes[key] = sizes.get(key, 0) + counts[place]
+        return cls(_sorted(names.values()), len(open_codes) < _FEW_ROWS or 1 in sizes.values())
+
+    def _refuse_unfit(self, texts: list[str]) -> None:
+        """Refuse, as a whole, labels that the open rows' classes would not tell apart."""
+        if self.count == 1 and len(set(map(_key, texts))) == 1:
+            raise InputError(
+                f"the labels have one class only, {quote(self.names[0])}; "
+                "name the others too with --classes"
+            )
+        case_counts = len(set(map(_key, self.names))) < self.count
+        if case_counts and len(set(self._numbers(texts))) < len(set(map(_cased_key, texts))):
+            raise InputError(
+                "letter case tells these classes apart, but the open rows do not show them all; "
+                "list every class with --classes"
+            )
+
     @property
     def count(self) -> int:
         return len(self.names)
+
+    @property
+    def sorted_unlike_text(self) -> bool:
+        """Whether the names run in the order of their values, which as text they would not."""
+        return tuple(sorted(self.names)) != self.names == _sorted(self.names)
 
     def find(self, texts: Sequence[str]) -> list[int]:
         """Match exactly or, where that leaves no doubt, whatever the case and with 1.0 as 1."""
@@ -71,16 +101,18 @@ class ClassNames:
         Storing the names that only sealed rows have would let the file's size count them.
         """
         texts, codes = column.distinct()
-        numbers = [
+        return np.array(self._numbers(texts), np.intp)[codes]
+
+    def _numbers(self, texts: list[str]) -> list[int]:
+        return [
             self.count + _digest(text) if index == NO_CLASS else index
             for text, index in zip(texts, self.find(texts), strict=True)
         ]
-        return np.array(numbers, np.intp)[codes]
 
     def _positive(self, positive: object) -> int:
         if positive is None:
-            pair = self.names
-            return pair.index(max(pair, key=_order)) if len(pair) == 2 else NO_CLASS
+            pair = _orders(self.names) if self.count == 2 else []
+            return pair.index(max(pair)) if len(set(pair)) == 2 else NO_CLASS
         (index,) = self.find([spell(positive)])
         if self.count != 2 or not 0 <= index < 2:
             raise InputError(
@@ -90,8 +122,21 @@ class ClassNames:
         return index
 
 
+def order_is_known(labels: Column, open_rows: Indices, declared: Sequence[object] | None) -> bool:
+    """Whether the user listed the classes, or gave them as numbers and not as text."""
+    if isinstance(declared, set | frozenset):
+        return not any(isinstance(name, str) for name in declared)
+    return declared is not None or not isinstance(labels.value(int(open_rows[0])), str)
+
+
 def _key(text: str) -> str:
     key = label_key(unguarded(text))
+    return _FLAGS.get(key, key)
+
+
+def _cased_key(text: str) -> str:
+    """As `_key`, but in a short code such as `a` or `Ab`, case counts."""
+    key = category_key(unguarded(text))
     return _FLAGS.get(key, key)
 
 
@@ -103,9 +148,11 @@ def _digest(text: str) -> int:
 def _sorted(names: Iterable[str]) -> tuple[str, ...]:
     """Order classes as scikit-learn orders its columns: numbers by value, words by code point."""
     by_text = sorted(names)
-    words = any(_order(name)[0] for name in by_text)
-    return tuple(by_text if words else sorted(by_text, key=_order))
+    orders = _orders(by_text)
+    if any(is_word for is_word, _, _ in orders):
+        return tuple(by_text)
+    return tuple(name for _, name in sorted(zip(orders, by_text, strict=True)))
 
 
-def _order(text: str) -> tuple[bool, float, str]:
-    return natural_order([_key(text)])[0]
+def _orders(names: Iterable[str]) -> list[tuple[bool, float, str]]:
+    return natural_order(list(map(_key, names)))

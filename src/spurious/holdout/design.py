@@ -1,20 +1,22 @@
 """What is fixed when a holdout is made: its metric, its split and its labels."""
 
 import json
-from collections import Counter
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
+import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from spurious.core.arrays import Floats, Indices
 from spurious.core.errors import InputError
 from spurious.core.splitting import split_stream
-from spurious.holdout.classes import ClassNames
+from spurious.holdout.classes import ClassNames, order_is_known
+from spurious.holdout.ids import refuse_repeats
 from spurious.holdout.metrics import Metric
 from spurious.tables.table import Column
-from spurious.tables.text import quote, some
+from spurious.tables.text import quote
 
 MOST_ROWS = 10_000_000
 _FEW_CLIPPED = 10
@@ -50,34 +52,54 @@ class Design:
         return cls(Metric(**metric), ClassNames(**classes), **record)
 
 
+class Hints(NamedTuple):
+    """What the labels showed about reading predictions. None where a file does not say."""
+
+    target: str | None = None
+    """The labels' own name."""
+    ordered: bool | None = None
+    """Whether the classes are known to be in the order of a bare matrix's columns."""
+
+
+class Labels(NamedTuple):
+    """Class numbers or clipped amounts, with what reading them has settled."""
+
+    values: Floats
+    metric: Metric
+    classes: ClassNames = ClassNames()
+    ordered: bool = True
+    open_clipped: NDArray[np.bool_] | None = None
+    """For amounts, which of the open rows' labels lay outside the bounds."""
+
+
+def require_size(rows: int) -> None:
+    if not 2 <= rows <= MOST_ROWS:
+        raise InputError(f"a holdout takes from 2 to {MOST_ROWS:,} rows, not {rows:,}")
+
+
 def count_rows(labels: Column | None, ids: Column | None, groups: Column | None) -> int:
     """Check that the columns are complete and of one length, and that no id is repeated."""
     columns = [column for column in (labels, ids, groups) if column is not None]
     if not columns:
         raise InputError("with no labels, give the rows' ids, such as ids=range(1000)")
-    rows = len(columns[0])
-    if not 2 <= rows <= MOST_ROWS:
-        raise InputError(f"a holdout takes from 2 to {MOST_ROWS:,} rows, not {rows:,}")
+    require_size(rows := len(columns[0]))
     for column in columns:
         if len(column) != rows:
             raise InputError(f"{quote(column.name)} has {len(column):,} rows, not {rows:,}")
         refuse_empty(column)
     if ids is not None:
-        refuse_repeats(ids.text().tolist(), "; if rows belong together, see --group")
+        refuse_repeats(ids.strings(), "; if rows belong together, see --group")
     return rows
 
 
 def refuse_empty(column: Column) -> None:
     numbers = column.stored_numbers
-    empty = column.text() == "" if numbers is None else np.isnan(numbers)
+    if numbers is None:
+        empty = np.from_dlpack(pc.binary_length(column.strings())) == 0
+    else:
+        empty = np.isnan(numbers)
     if empty.any():
         raise column.refusal(int(empty.argmax()), "is empty or NaN; every row needs a value")
-
-
-def refuse_repeats(ids: list[str], advice: str = "") -> None:
-    if len(set(ids)) < len(ids):
-        repeated = [name for name, count in Counter(ids).items() if count > 1]
-        raise InputError(f"each id must occur once, but these repeat: {some(repeated, 5)}{advice}")
 
 
 def refuse_mostly_clipped(open_clipped: NDArray[np.bool_], fault: str, metric: Metric) -> None:
@@ -106,7 +128,7 @@ def encode_labels(
     open_rows: Indices,
     declared: Sequence[object] | None,
     positive: object,
-) -> tuple[Metric, ClassNames, Floats]:
+) -> Labels:
     """Return the labels as class numbers or clipped amounts, or refuse them as a whole."""
     if (labels is None) != (metric.reads == "scores"):
         raise InputError(
@@ -118,16 +140,18 @@ def encode_labels(
         if declared is not None or positive is not None:
             raise InputError(f"{metric.name} has no classes; leave out --classes and --positive")
         if labels is None:
-            return metric, ClassNames(), np.empty(0)
+            return Labels(np.empty(0), metric)
         values = labels.checked(open_rows=open_rows).values
         if np.isnan(values).any():
             raise labels.refusal(int(np.isnan(values).argmax()), "is missing; remove the row")
         clipped = np.clip(values, *metric.bounds or ())
-        refuse_mostly_clipped((clipped != values)[open_rows], "labels lie outside", metric)
-        return metric, ClassNames(), clipped
+        open_clipped = (clipped != values)[open_rows]
+        refuse_mostly_clipped(open_clipped, "labels lie outside", metric)
+        return Labels(clipped, metric, open_clipped=open_clipped)
     classes = ClassNames.of(labels, open_rows, declared, positive)
     encoded = classes.encode(labels)
     if metric.reads == "probabilities" and encoded.max() >= classes.count:
         raise InputError(f"the open rows do not show every class; for {metric.name} give --classes")
     metric = replace(metric, class_count=classes.count)
-    return metric, classes, encoded.astype(np.float64)
+    ordered = order_is_known(labels, open_rows, declared)
+    return Labels(encoded.astype(np.float64), metric, classes, ordered)

@@ -1,34 +1,40 @@
 """The sealed holdout, as its users hold it."""
 
-import hashlib
-import math
+import warnings
 from collections.abc import Sequence
-from dataclasses import dataclass
-from numbers import Real
+from dataclasses import astuple, dataclass
+from operator import length_hint
 from os import PathLike
 from pathlib import Path
 
 import numpy as np
 
 from spurious.checks.claims import final_gain
-from spurious.checks.final_look import Interval, final_look
+from spurious.checks.final_look import final_look
 from spurious.core.arrays import Indices
 from spurious.core.errors import InputError
 from spurious.core.validation import failure_prob_at, require_count
 from spurious.holdout import ledger as records
 from spurious.holdout import store
-from spurious.holdout.design import Design, count_rows, encode_labels, shuffled_units
-from spurious.holdout.ledger import Question, open_ledger
+from spurious.holdout.arguments import number, require_name, require_pair
+from spurious.holdout.design import (
+    MOST_ROWS,
+    Design,
+    Hints,
+    count_rows,
+    encode_labels,
+    require_size,
+    shuffled_units,
+)
+from spurious.holdout.ids import to_json
+from spurious.holdout.ledger import Final, Question, open_ledger
 from spurious.holdout.metrics import Metric
-from spurious.holdout.predictions import interpret
-from spurious.holdout.results import Check, Comparison, Status
-from spurious.holdout.status import read_status
-from spurious.holdout.submission import Submission, index_of
+from spurious.holdout.results import Check, Comparison, FinalLook, Status
+from spurious.holdout.scoring import score_model
+from spurious.holdout.status import describe, read_status
+from spurious.holdout.submission import index_of
 from spurious.holdout.verdicts import decide
 from spurious.tables.frames import as_column
-from spurious.tables.text import quote
-
-LONGEST_NAME = 1000
 
 
 @dataclass(frozen=True)
@@ -71,23 +77,28 @@ class Holdout:
         path = Path(path).absolute()
         store.refuse_existing(path)
         require_count("seed", seed, least=0)
-        failure_prob, declared = failure_prob_at(confidence), Metric.declare(metric, bounds, floor)
+        failure_prob = failure_prob_at(number("confidence", confidence))
+        declared = Metric.declare(metric, bounds, floor)
+        given = [("labels", labels), ("ids", ids), ("groups", groups)]
+        for _, cells in given:
+            if length_hint(cells) > MOST_ROWS:
+                require_size(length_hint(cells))  # Before any is converted.
         label_column, id_column, group_column = (
-            None if cells is None else as_column(cells, name)
-            for name, cells in [("labels", labels), ("ids", ids), ("groups", groups)]
+            None if cells is None else as_column(cells, name) for name, cells in given
         )
         id_name = getattr(ids, "name", None) or "id"
         id_column = index_of(labels) if id_column is None else id_column
+        stored_ids = b"null" if id_column is None else to_json(id_column.strings())
         rows = count_rows(label_column, id_column, group_column)
         units = shuffled_units(rows, group_column, seed)
         count = int(units.max()) + 1
         open_units = count - count // 2
-        declared, names, encoded = encode_labels(
+        read = encode_labels(
             declared, label_column, np.flatnonzero(units < open_units), classes, positive
         )
         design = Design(
-            declared,
-            names,
+            read.metric,
+            read.classes,
             failure_prob,
             rows,
             open_units,
@@ -95,8 +106,9 @@ class Holdout:
             groups is not None,
             str(id_name),
         )
-        id_texts = None if id_column is None else id_column.text().tolist()
-        records.create(path, design, units, encoded, id_texts)
+        target = getattr(labels, "name", None)
+        hints = Hints(target if isinstance(target, str) else None, read.ordered)
+        records.create(path, design, hints, units, read, stored_ids)
         return cls(path.resolve())
 
     @classmethod
@@ -106,33 +118,30 @@ class Holdout:
         return cls(Path(path).resolve())
 
     def score(
-        self, predictions: object, *, name: str, ids: object = None, threshold: float | None = None
+        self,
+        predictions: object,
+        *,
+        name: str,
+        ids: object = None,
+        threshold: float | None = None,
+        column: str | None = None,
     ) -> float:
         """Record a model, and return its metric on the open rows: free, and not certified.
 
         `predictions` covers every row, in the labels' order unless ids are given: classes,
         amounts, your own scores, or probabilities (the positive class's, or a column for each
-        class). The name is bound to these predictions for good. With `threshold`, accuracy
-        predicts the positive class from that value up.
+        class). In a table, `column` names the one to score. With `threshold`, accuracy predicts
+        the positive class from that value up.
+
+        The name is bound to these predictions for good. Your own scores can be compared on the
+        open rows only, so under a used name they give a warning that they were not stored.
         """
-        _require_name(name)
-        threshold = None if threshold is None else _number("threshold", threshold)
-        with open_ledger(self.path, write=True) as ledger:
-            ledger.refuse_if_closed()
-            design, units = ledger.design, ledger.units()
-            submission = Submission.of(predictions, ids, design, thresholded=threshold is not None)
-            columns = submission.aligned(design.rows, ledger.ids)
-            values, identity = interpret(columns, design, threshold, units < design.open_units)
-            digest = hashlib.sha256(identity).digest()
-            if known := ledger.model(name):
-                if known[0] != digest:
-                    raise InputError(f"{quote(name)} already names other predictions; rename these")
-                return known[1]
-            totals = np.bincount(units, design.metric.merits(values, ledger.labels()))
-            merits = totals / np.bincount(units)
-            steering = design.metric.value_of(float(merits[: design.open_units].mean()))
-            ledger.add_model(name, digest, steering, merits)
-            return steering
+        scored = score_model(
+            self.path, predictions, name=name, ids=ids, threshold=threshold, column=column
+        )
+        for note in scored.notes:
+            warnings.warn(note, stacklevel=2)
+        return scored.steering
 
     def compare(
         self, new: str, old: str, *, margin: float = 0.0, force: bool = False
@@ -143,8 +152,8 @@ class Holdout:
         Each "cannot tell" from the sealed rows makes later verdicts harder, and the final
         interval wider.
         """
-        _require_pair(new, old)
-        question = Question(new, old, _number("margin", margin))
+        require_pair(new, old)
+        question = Question(new, old, number("margin", margin))
         with open_ledger(self.path, write=True) as ledger:
             metric = ledger.design.metric
             if abs(question.bar) >= metric.width:
@@ -163,10 +172,10 @@ class Holdout:
 
         Where lower is better, that means at most the bar, which `at_most` says more plainly.
         """
-        _require_name(name)
+        require_name(name)
         if (at_least is None) == (at_most is None):
             raise InputError("give either --at-least or --at-most")
-        question = Question(name, "", _number("the bar", at_most if at_least is None else at_least))
+        question = Question(name, "", number("the bar", at_most if at_least is None else at_least))
         with open_ledger(self.path, write=True) as ledger:
             metric = ledger.design.metric
             if at_most is not None and not metric.lower_is_better:
@@ -178,34 +187,32 @@ class Holdout:
                 )
             return decide(ledger, question, Check, force=force)
 
-    def close(self, name: str, *, against: str | None = None) -> Interval:
+    def close(self, name: str, *, against: str | None = None) -> FinalLook:
         """Take the one final look: a model's metric or, with `against`, its gain over another.
 
         A positive gain means better, whichever way the metric runs. Nothing is certified
         afterwards, but the same question may be put again for the same answer.
         """
         if against is None:
-            _require_name(name)
+            require_name(name)
         else:
-            _require_pair(name, against)
+            require_pair(name, against)
         other = against or ""
         with open_ledger(self.path, write=True) as ledger:
             if (final := ledger.final()) and final[:2] == (name, other):
-                return final[2]
+                return describe(ledger, final)
             ledger.refuse_if_closed()
             design, log_level = ledger.design, ledger.schedule().log_level
-            sealed = ledger.values(name, other, "sealed")
+            metric, sealed = design.metric, ledger.values(name, other, "sealed")
             if other:
                 gain = final_gain(ledger.values(name, other, "open"), sealed, log_level)
-                look = Interval(
-                    *(design.metric.width * x for x in (gain.value, gain.low, gain.high))
-                )
+                value, low, high = (metric.width * x for x in astuple(gain))
             else:
-                look = design.metric.interval_of(
-                    final_look(sealed, log_level, binary=design.binary)
-                )
-            ledger.add_final(name, other, look)
-            return look
+                merits = final_look(sealed, log_level, binary=design.binary)
+                value, *ends = map(metric.value_of, astuple(merits))
+                low, high = sorted(ends)
+            ledger.add_final(final := Final(name, other, value, low, high))
+            return describe(ledger, final)
 
     def status(self) -> Status:
         """Read the ledger, changing nothing."""
@@ -216,23 +223,3 @@ class Holdout:
         """Return the positions of the open rows, whose labels and errors you may study freely."""
         with open_ledger(self.path) as ledger:
             return np.flatnonzero(ledger.units() < ledger.design.open_units)
-
-
-def _require_name(name: object) -> None:
-    if not (isinstance(name, str) and 0 < len(name) <= LONGEST_NAME and name.isprintable()):
-        raise InputError(
-            f"a model's name is 1 to {LONGEST_NAME:,} printable characters, not {quote(name)}"
-        )
-
-
-def _require_pair(new: str, old: str) -> None:
-    _require_name(new)
-    _require_name(old)
-    if new == old:
-        raise InputError(f"{quote(new)} cannot be compared with itself")
-
-
-def _number(name: str, value: object) -> float:
-    if not isinstance(value, Real) or not math.isfinite(value):
-        raise InputError(f"{name} must be a finite number, not {value!r}")
-    return float(value)

@@ -2,6 +2,7 @@
 
 import json
 import sqlite3
+import struct
 from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import UTC, datetime
@@ -9,16 +10,17 @@ from pathlib import Path
 from typing import Literal, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
-from spurious.checks.final_look import Interval
 from spurious.checks.schedule import Schedule
 from spurious.core.arrays import Floats, Indices
 from spurious.core.errors import HoldoutClosed, InputError
 from spurious.holdout import store
-from spurious.holdout.design import Design
+from spurious.holdout.design import Design, Hints, Labels
 from spurious.tables.text import quote, some
 
 _CHECK = "position, loud_before, last_loud_before, quiet, model, against, bar, models_before, time"
+_SHARE = struct.Struct("<d")
 
 
 class Question(NamedTuple):
@@ -37,18 +39,34 @@ class Decision(NamedTuple):
     time: str
 
 
+class Final(NamedTuple):
+    """The final look: a model's metric or, if it is `against` another, its gain."""
+
+    model: str
+    against: str
+    value: float
+    low: float
+    high: float
+
+
+class Model(NamedTuple):
+    digest: bytes
+    steering: float
+
+
 def create(
-    path: Path, design: Design, units: Indices, labels: Floats, ids: list[str] | None
+    path: Path, design: Design, hints: Hints, units: Indices, labels: Labels, ids: bytes
 ) -> None:
-    store.create(
-        path,
-        {
-            "design": design.to_json().encode(),
-            "units": units.astype("<i4").tobytes(),
-            "labels": labels.astype("<f8").tobytes(),
-            "ids": json.dumps(ids).encode(),
-        },
-    )
+    fixed = {
+        "design": design.to_json().encode(),
+        "hints": json.dumps(hints._asdict()).encode(),
+        "units": units.astype("<i4").tobytes(),
+        "labels": labels.values.astype("<f8").tobytes(),
+        "ids": ids,
+    }
+    if labels.open_clipped is not None:
+        fixed["clipped labels"] = np.packbits(labels.open_clipped).tobytes()
+    store.create(path, fixed)
 
 
 @contextmanager
@@ -88,25 +106,40 @@ class Ledger:
     def labels(self) -> Floats:
         return np.frombuffer(self._fixed("labels"), "<f8")
 
-    def ids(self) -> list[str] | None:
-        ids: list[str] | None = json.loads(self._fixed("ids"))
-        return ids
+    def ids(self) -> bytes:
+        """The rows' ids, as JSON."""
+        return self._fixed("ids")
+
+    def hints(self) -> Hints:
+        return Hints(**json.loads(self._fixed("hints") or "{}"))
+
+    def clipped_labels(self, open_rows: int) -> NDArray[np.bool_]:
+        """Which of the open rows' labels are recorded as clipped."""
+        bits = np.frombuffer(self._fixed("clipped labels").ljust(open_rows // 8 + 1, b"\0"), "u1")
+        return np.unpackbits(bits, count=open_rows).astype(bool)
+
+    def clipped(self, *names: str) -> dict[str, float | None]:
+        """Return the share of the open rows clipped for each model; None if it is not recorded."""
+        query = "SELECT value FROM models JOIN fixed ON key = 'clipped ' || id WHERE name = ?"
+        found = {name: self._run(query, [name]).fetchone() for name in names if name}
+        return {name: row and _SHARE.unpack(row[0])[0] for name, row in found.items()}
 
     def steering(self) -> dict[str, float]:
         return dict(self._run("SELECT name, steering FROM models ORDER BY id"))
 
-    def model(self, name: str) -> tuple[bytes, float] | None:
-        """Return the digest of a model's predictions, and its steering score."""
-        query = "SELECT digest, steering FROM models WHERE name = ?"
-        found: tuple[bytes, float] | None = self._run(query, [name]).fetchone()
-        return found
+    def model(self, name: str) -> Model | None:
+        row = self._run("SELECT digest, steering FROM models WHERE name = ?", [name]).fetchone()
+        return None if row is None else Model(*row)
 
-    def add_model(self, name: str, digest: bytes, steering: float, merits: Floats) -> None:
+    def add_model(
+        self, name: str, digest: bytes, steering: float, merits: Floats, clipped: float = 0.0
+    ) -> None:
         # Never compressed: the file's size would then depend on the sealed labels.
         parts = np.split(merits.astype(self._merit_type), [self.design.open_units])
         row = (name, digest, steering, _now())
         model = self._run("INSERT INTO models VALUES (NULL, ?, ?, ?, ?)", row).lastrowid
         self._run("INSERT INTO merits VALUES (?, ?, ?)", [model, *map(np.ndarray.tobytes, parts)])
+        self._run("INSERT INTO fixed VALUES (?, ?)", [f"clipped {model}", _SHARE.pack(clipped)])
 
     def values(self, model: str, against: str, part: Literal["open", "sealed"]) -> Floats:
         """Return a model's merit on each unit, less that of the one it is against, if any."""
@@ -138,18 +171,17 @@ class Ledger:
             [before.checks + 1, before.loud, before.last_loud, quiet, *question, _now()],
         )
 
-    def final(self) -> tuple[str, str, Interval] | None:
+    def final(self) -> Final | None:
         row = self._run("SELECT model, against, value, low, high FROM final").fetchone()
-        return None if row is None else (row[0], row[1], Interval(*row[2:]))
+        return None if row is None else Final(*row)
 
-    def add_final(self, model: str, against: str, look: Interval) -> None:
-        row = (model, against, look.value, look.low, look.high, _now())
-        self._run("INSERT INTO final VALUES (1, ?, ?, ?, ?, ?, ?)", row)
+    def add_final(self, final: Final) -> None:
+        self._run("INSERT INTO final VALUES (1, ?, ?, ?, ?, ?, ?)", [*final, _now()])
 
     def refuse_if_closed(self) -> None:
         if final := self.final():
             raise HoldoutClosed(
-                f"the holdout was closed on {quote(final[0])}, and its sealed rows are spent; "
+                f"the holdout was closed on {quote(final.model)}, and its sealed rows are spent; "
                 "`status` shows the result, and further questions need new rows"
             )
 
@@ -171,7 +203,8 @@ class Ledger:
         ]
 
     def _fixed(self, key: str) -> bytes:
-        return bytes(self._run("SELECT value FROM fixed WHERE key = ?", [key]).fetchone()[0])
+        row = self._run("SELECT value FROM fixed WHERE key = ?", [key]).fetchone()
+        return b"" if row is None else bytes(row[0])
 
 
 def _now() -> str:

@@ -2,15 +2,15 @@
 
 import math
 from dataclasses import dataclass
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
-from spurious.checks.final_look import Interval
-from spurious.core.arrays import Floats
+from spurious.core.arrays import Floats, Indices
 from spurious.core.errors import InputError
 from spurious.core.validation import require_probability
-from spurious.tables.text import quote
+from spurious.tables.text import printed, quote
 
 DEFAULT_FLOOR = 0.01
 
@@ -67,7 +67,7 @@ class Metric:
             require_probability("floor", floor)
         elif floor is not None:
             raise InputError(f"--floor is for log-loss, not {key}")
-        return cls(key, _range(bounds) if needs_bounds else None, floor and float(floor))
+        return cls(key, _range(bounds) if needs_bounds else None, floor and printed(floor))
 
     @property
     def reads(self) -> str:
@@ -98,12 +98,20 @@ class Metric:
     def width(self) -> float:
         return self.range[1] - self.range[0]
 
-    def merits(self, predictions: np.typing.NDArray[np.generic], labels: Floats) -> Floats:
+    def merits(self, predictions: NDArray[np.generic], labels: Floats) -> Floats:
         """Score every row. Sealed rows are among them, so nothing here may warn or raise."""
         with np.errstate(all="ignore"):
             merits = self.merit_of(self._scores(predictions, labels))
             merits = np.fmin(np.fmax(merits, 0.0), 1.0)  # NaN becomes the worst.
         return np.floor(merits) if self.binary else merits
+
+    def clips(self, predictions: Floats, labels: Floats, rows: Indices) -> NDArray[np.bool_]:
+        """Say for which of these rows the floor or the bounds change the prediction."""
+        if self.floor is not None:
+            return predictions[rows, labels[rows].astype(np.intp)] < self.floor
+        if self.bounds is not None:
+            return np.asarray(np.clip(predictions[rows], *self.bounds) != predictions[rows])
+        return np.zeros(len(rows), bool)
 
     def merit_of(self, scores: Floats | float) -> Floats:
         low, high = self.range
@@ -116,11 +124,7 @@ class Metric:
         low, high = self.range
         return high - merit * self.width if self.lower_is_better else low + merit * self.width
 
-    def interval_of(self, merits: Interval) -> Interval:
-        low, high = sorted(map(self.value_of, (merits.low, merits.high)))
-        return Interval(self.value_of(merits.value), low, high)
-
-    def _scores(self, predictions: np.typing.NDArray[np.generic], labels: Floats) -> Floats:
+    def _scores(self, predictions: NDArray[np.generic], labels: Floats) -> Floats:
         if self.reads == "classes":
             return np.asarray(predictions == labels, np.float64)
         values = np.asarray(predictions, np.float64)
@@ -154,9 +158,16 @@ def _known(name: object) -> str:
     raise InputError(f"unknown metric {quote(name)}; choose from {', '.join(_KINDS)}")
 
 
+def _ends(bounds: Any) -> list[Any]:
+    """List the ends, each in its own type, which iterating over a series would widen."""
+    return list(bounds if isinstance(bounds, list | tuple) else np.asarray(bounds).reshape(2))
+
+
 def _range(bounds: object) -> tuple[float, float]:
     try:
-        low, high = np.asarray(bounds, np.float64).reshape(2).tolist()
+        low, high = (
+            printed(end) if isinstance(end, np.floating) else float(end) for end in _ends(bounds)
+        )
     except (TypeError, ValueError):
         low = high = math.nan
     if not 1e-100 < high - low < 1e100:

@@ -1,6 +1,6 @@
 """What a holdout says. Only verdicts and the final look depend on sealed rows."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from spurious.checks.final_look import Interval
 
@@ -19,6 +19,11 @@ class Verdict:
     """"sealed" for a new check, "record" for a repeat, "screen" if the open rows ruled it out."""
     rows_needed: int | None
     """If undecided, about how many rows (or groups) in all would tell, going by the open ones."""
+    clipped: dict[str, float | None] = field(hash=False)
+    """For each model, the share of the open rows that the floor or the bounds clipped.
+
+    None if the file does not record it. Empty if the metric clips nothing.
+    """
 
     def __bool__(self) -> bool:
         return self.certified
@@ -46,6 +51,16 @@ class Check(Verdict):
     @property
     def verdict(self) -> str:
         return "passed" if self.certified else "cannot tell"
+
+
+@dataclass(frozen=True, eq=False)
+class FinalLook(Interval):
+    """The answer to `Holdout.close`. Like any interval, it is compared by its numbers."""
+
+    subject: str
+    """What the interval is about, with any floor or range."""
+    clipped: dict[str, float | None]
+    """As in a `Verdict`."""
 
 
 @dataclass(frozen=True)
@@ -85,7 +100,7 @@ class Status:
     """Steering scores by name, oldest first. They are not certified."""
     history: tuple[PastCheck, ...]
     final_subject: str | None
-    final: Interval | None
+    final: FinalLook | None
 
     @property
     def checks(self) -> int:

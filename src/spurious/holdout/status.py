@@ -1,19 +1,22 @@
 """Turn the ledger's records into a `Status`."""
 
 from spurious.holdout.classes import NO_CLASS
-from spurious.holdout.ledger import Ledger
-from spurious.holdout.results import PastCheck, Status
-from spurious.holdout.verdicts import in_words, widening
+from spurious.holdout.ledger import Final, Ledger
+from spurious.holdout.results import FinalLook, PastCheck, Status
+from spurious.holdout.verdicts import widening
+from spurious.holdout.wording import claim_in_words, clipped_shares, subject_in_words
+
+
+def describe(ledger: Ledger, final: Final) -> FinalLook:
+    clipped = clipped_shares(ledger, final.model, final.against)
+    subject = subject_in_words(final.model, final.against, ledger.design.metric, clipped)
+    return FinalLook(final.value, final.low, final.high, subject, clipped)
 
 
 def read_status(ledger: Ledger) -> Status:
-    design, final = ledger.design, ledger.final()
+    design, stored = ledger.design, ledger.final()
+    final = describe(ledger, stored) if stored else None
     metric, classes = design.metric, design.classes
-    subject = None
-    if final:
-        model, against, _ = final
-        subject = f"{metric.name} of {model!r}"
-        subject = f"gain in {subject} over {against!r}" if against else subject
     return Status(
         metric=metric.name,
         lower_is_better=metric.lower_is_better,
@@ -30,7 +33,11 @@ def read_status(ledger: Ledger) -> Status:
         models=ledger.steering(),
         history=tuple(
             PastCheck(
-                claim=in_words(past.question, metric),
+                claim=claim_in_words(
+                    past.question,
+                    metric,
+                    clipped_shares(ledger, past.question.model, past.question.against),
+                ),
                 certified=past.quiet,
                 model=past.question.model,
                 models_before=past.models_before,
@@ -39,6 +46,6 @@ def read_status(ledger: Ledger) -> Status:
             )
             for past in ledger.decisions()
         ),
-        final_subject=subject,
-        final=final[2] if final else None,
+        final_subject=final.subject if final else None,
+        final=final,
     )

@@ -9,8 +9,8 @@ from spurious.checks.claims import AtLeast, Claim, Gain, rows_to_tell
 from spurious.checks.schedule import Schedule
 from spurious.holdout.design import Design
 from spurious.holdout.ledger import Ledger, Question
-from spurious.holdout.metrics import Metric
 from spurious.holdout.results import Verdict
+from spurious.holdout.wording import claim_in_words, clipped_shares
 
 _Verdict = TypeVar("_Verdict", bound=Verdict)
 
@@ -43,7 +43,9 @@ def decide(ledger: Ledger, question: Question, kind: type[_Verdict], *, force: b
             )
         needed, advice = _outlook(claim, design, schedule)
         reason += f" {advice}"
-    return kind(in_words(question, design.metric), quiet, reason, source, needed)
+    clipped = clipped_shares(ledger, model, against)
+    words = claim_in_words(question, design.metric, clipped)
+    return kind(words, quiet, reason, source, needed, clipped)
 
 
 _REASONS = {
@@ -55,17 +57,6 @@ _REASONS = {
     ("screen", False): "The test fails even on the open rows, so the sealed rows were not read "
     "and nothing was spent.",
 }
-
-
-def in_words(question: Question, metric: Metric) -> str:
-    model, against, bar = question
-    if not against:
-        return (
-            f"{model!r} has {metric.name} at {'most' if metric.lower_is_better else 'least'} {bar}"
-        )
-    if bar < 0:
-        return f"{model!r} is better than {against!r} on {metric.name}, or worse by under {-bar}"
-    return f"{model!r} beats {against!r} on {metric.name}" + (f" by over {bar}" if bar else "")
 
 
 def widening(schedule: Schedule) -> float:

@@ -58,11 +58,14 @@ class HoldoutScorer:
         *,
         ids: object = None,
         threshold: float | None = None,
+        column: str | None = None,
     ) -> float:
         """Return `Holdout.score` of these predictions, which become the trial's model."""
         # Trial numbers and study names recur, and a digest would depend on sealed per-row scores.
         name = f"trial {trial.number} #{secrets.token_hex(6)}"
-        steering = self._holdout.score(predictions, name=name, ids=ids, threshold=threshold)
+        steering = self._holdout.score(
+            predictions, name=name, ids=ids, threshold=threshold, column=column
+        )
         trial.set_user_attr(_STEERING, steering)
         trial.set_user_attr(_NAME, name)
         return steering

@@ -1,0 +1,93 @@
+"""The rows' ids: storing them, and joining predictions on them. They stay in Arrow throughout."""
+
+import json
+from typing import TypeAlias
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from spurious.core.arrays import Indices
+from spurious.core.errors import InputError
+from spurious.tables.frames import as_column
+from spurious.tables.text import some
+
+Ids: TypeAlias = "pa.LargeStringArray"
+
+MOST_BYTES = 900_000_000  # SQLite holds no value of 10⁹ bytes.
+_BETWEEN = '", "'
+
+
+def row_numbers(rows: int) -> Ids:
+    """The ids of a holdout that was made without any."""
+    return as_column(np.arange(rows), "id").strings()
+
+
+def to_json(ids: Ids) -> bytes:
+    """Write a JSON list, or refuse one that the file could not hold."""
+    _require_room(pc.sum(pc.binary_length(ids)).as_py() + len(_BETWEEN) * len(ids))
+    if pc.any(pc.match_substring_regex(ids, r'["\\\x00-\x1f]')).as_py():
+        stored = json.dumps(ids.to_pylist(), ensure_ascii=False).encode()
+        _require_room(len(stored))
+        return stored
+    listed = pa.LargeListArray.from_arrays([0, len(ids)], ids)
+    joined = pc.binary_join(listed, pa.scalar(_BETWEEN, pa.large_string()))
+    return b"".join([b'["', joined[0].as_buffer(), b'"]'])
+
+
+def from_json(stored: bytes) -> "Ids | None":
+    if stored == b"null":
+        return None
+    if b"\\" in stored:
+        return pa.array(json.loads(stored), pa.large_string())
+    # With nothing escaped, every quote is the start or the end of an id.
+    inside = pa.py_buffer(np.array([2, len(stored) - 2], np.int64))
+    whole = pa.LargeStringArray.from_buffers(1, inside, pa.py_buffer(stored))
+    return pc.split_pattern(whole, _BETWEEN).values
+
+
+def refuse_repeats(ids: Ids, advice: str = "") -> None:
+    if len(pc.unique(ids)) < len(ids):
+        names, counts = pc.value_counts(ids).flatten()
+        repeated = some(names.filter(pc.greater(counts, 1)), 5)
+        raise InputError(f"each id must occur once, but these repeat: {repeated}{advice}")
+
+
+def places(given: Ids, known: Ids) -> Indices | None:
+    """Return each known id's place among the given ones, if those are the same in some order."""
+    if len(given) != len(known):
+        return None
+    if given.equals(known):
+        return np.arange(len(known))
+    # The known ids differ, so if each is found then none is given twice.
+    found = pc.index_in(known, value_set=given)
+    return None if found.null_count else np.from_dlpack(found).astype(np.intp)
+
+
+def join(given: Ids, known: Ids, advice: str) -> Indices:
+    """Return `places`, or refuse, naming a few of the ids at fault."""
+    if (order := places(given, known)) is not None:
+        return order
+    refuse_repeats(given)
+    missing = _lacking(known, given)
+    # The CSV files that we write put a `'` before what a spreadsheet would run.
+    bare = pc.replace_substring_regex(given, r"^'([-=+@])", r"\1")
+    if len(missing) and not bare.equals(given):
+        return join(bare, known, advice)
+    faults = [
+        f"{len(ids):,} {fault} ({some(ids, 3)})"
+        for fault, ids in [("missing", missing), ("unknown", _lacking(given, known))]
+        if len(ids)
+    ]
+    raise InputError(f"the ids must be exactly the holdout's: {'; '.join(faults)}{advice}")
+
+
+def _lacking(ids: Ids, others: Ids) -> Ids:
+    return ids.filter(pc.invert(pc.is_in(ids, value_set=others)))
+
+
+def _require_room(size: int) -> None:
+    if size > MOST_BYTES:
+        raise InputError(
+            f"the ids take {size:,} bytes, past the limit of {MOST_BYTES:,}; use shorter ids"
+        )
