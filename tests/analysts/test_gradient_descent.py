@@ -14,6 +14,7 @@ from spurious import (
     play,
 )
 from spurious.core.analyst import converse
+from spurious.core.splitting import split_stream
 
 
 def test_last_and_averaged_iterates_follow_equation_5():
@@ -29,7 +30,7 @@ def test_one_fresh_row_a_query_is_stochastic_gradient_descent():
     oracle = SplitOracle(rows, Plan(50, dimension=3), np.random.default_rng(1))
     result = converse(GradientDescent(LinearLoss("huber"), 3, 50, 0.5, ball=9)(), oracle.ask)
     point = np.zeros(3)
-    for row in rows[np.random.default_rng(1).permutation(50)]:
+    for row in rows[split_stream(np.random.default_rng(1)).permutation(50)]:
         point -= 0.5 * np.clip(row[:3] @ point - row[3], -1, 1) * row[:3]
     assert result.last == pytest.approx(point)
 

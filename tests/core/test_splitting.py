@@ -57,3 +57,15 @@ def test_a_fit_does_not_undo_a_shuffle_with_its_seed():
         look = spurious.fit(X, y, steps=5, seed=seed).accuracy
         misses += not look.low <= 0.5 <= look.high
     assert misses <= allowed(GAMES)
+
+
+@pytest.mark.parametrize("oracle", [spurious.SplitOracle, spurious.GuessAndCheckOracle])
+def test_an_oracle_does_not_undo_a_shuffle_with_its_generators_seed(oracle):
+    misses = 0
+    for seed in range(GAMES):
+        sample = np.empty(ROWS)
+        sample[np.random.default_rng(seed).permutation(ROWS)] = sorted_labels(seed)
+        asked = oracle(sample, spurious.Plan(2, bound=0.5), np.random.default_rng(seed))
+        answer = asked.ask(spurious.Query.scalar(lambda rows: rows))
+        misses += abs(answer.value[0] - 0.5) > answer.radius
+    assert misses <= allowed(GAMES)

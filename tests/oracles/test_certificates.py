@@ -60,9 +60,11 @@ def test_the_same_overfitting_breaks_the_naive_oracle():
 
 
 def test_guess_and_check_rejects_what_its_first_radius_would_have_got_wrong():
-    for seed in range(10):
-        game = play(majority(401), "guess-and-check", rows=2000, seed=seed)
-        assert game.radii[0] < game.errors[-1] < game.radii[-1] < 1
+    """Where earlier rejections have left no room to widen, about 1 game in 13, it halts instead."""
+    games = [play(majority(401), "guess-and-check", rows=2000, seed=seed) for seed in range(40)]
+    answered = [game for game in games if not game.refusal]
+    assert all(game.radii[0] < game.errors[-1] < game.radii[-1] < 1 for game in answered)
+    assert len(games) - len(answered) <= allowed(40, 0.08)
 
 
 @pytest.mark.parametrize("oracle", CERTIFIED)

@@ -170,8 +170,9 @@ def test_guess_and_check_rejects_the_overfitted_step_and_keeps_its_certificate()
         ordinary = game.radii[:-2:2]
         assert len(game) == 400
         assert np.median(ordinary) < 0.8 / 5  # Those gradients have norm √6/3.
-        assert game.errors[-2] > ordinary[0]
         assert game.radii[-2] > 1.5 * ordinary[0]
+    # The overfitted step errs by 1.24 ± 0.10 first radii, so by less than one in 1 game of 100.
+    assert sum(game.errors[-2] <= game.radii[0] for game in games) <= allowed(20, 0.01)
     # An ordinary step that is rejected widens all later ones.
     assert sum(np.count_nonzero(np.diff(g.radii[:-2:2]) > 0.02) for g in games) < 0.01 * 20 * 199
 

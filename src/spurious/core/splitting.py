@@ -12,9 +12,9 @@ def split_stream(seed: int | np.random.Generator | None) -> np.random.Generator:
     shuffled with a small seed, and a split drawn from that same stream would sort them again.
     A generator stands for the seed that it draws next, and None for system entropy.
     """
-    if seed is None or isinstance(seed, np.random.Generator):
-        key = np.random.default_rng(seed).bytes(32).hex()
-    else:
+    if isinstance(seed, int | np.integer):
         key = f"{int(seed):x}"
+    else:
+        key = np.random.default_rng(seed).bytes(32).hex()
     digest = hashlib.sha256(f"spurious split {key}".encode()).digest()
     return np.random.default_rng(int.from_bytes(digest))

@@ -8,6 +8,7 @@ from spurious.core.arrays import Floats, Rows, length
 from spurious.core.errors import BudgetExhausted, InputError
 from spurious.core.oracle import Answer, Plan
 from spurious.core.query import Query
+from spurious.core.splitting import split_stream
 from spurious.oracles.base import PlannedOracle, as_rows
 
 # Every rejection costs confidence, so a retry widens boldly. Later queries start only a little
@@ -28,6 +29,9 @@ class GuessAndCheckOracle(PlannedOracle):
     whole sample is kept for checks; the two must then be separate draws.
     """
 
+    secret_noise = False
+    final_look = True
+
     def __init__(
         self,
         sample: Rows,
@@ -38,7 +42,7 @@ class GuessAndCheckOracle(PlannedOracle):
     ) -> None:
         super().__init__(plan)
         if guess_rows is None:
-            shuffled = np.random.default_rng(rng).permutation(as_rows(sample, least=2))
+            shuffled = split_stream(rng).permutation(as_rows(sample, least=2))
             guess_rows, sample = np.array_split(shuffled, 2)
         elif np.shares_memory(guess_rows, sample):
             raise InputError("guess_rows overlap the sample; a row cannot check its own guess")

@@ -8,6 +8,7 @@ from spurious.bounds.concentration import fresh_radius
 from spurious.core.arrays import Rows
 from spurious.core.oracle import Answer, Plan
 from spurious.core.query import Query
+from spurious.core.splitting import split_stream
 from spurious.oracles.base import PlannedOracle, as_rows
 
 
@@ -20,10 +21,12 @@ class SplitOracle(PlannedOracle):
     query and refuses when they run out.
     """
 
+    secret_rows = secret_noise = False
+
     def __init__(self, sample: Rows, plan: Plan, rng: np.random.Generator | None = None) -> None:
         super().__init__(plan)
         self._sample = as_rows(sample)
-        self._unused = np.random.default_rng(rng).permutation(len(self._sample))
+        self._unused = split_stream(rng).permutation(len(self._sample))
         self._batch = max(1, len(self._sample) // plan.rounds)
         self._log_level = math.log(plan.failure_prob) - math.log(plan.rounds)
 

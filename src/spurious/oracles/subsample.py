@@ -7,6 +7,7 @@ import numpy as np
 from spurious.core.arrays import Rows
 from spurious.core.oracle import Answer, Plan
 from spurious.core.query import Query
+from spurious.core.splitting import split_stream
 from spurious.core.validation import require_count
 from spurious.oracles.base import PlannedOracle, as_rows
 
@@ -19,6 +20,8 @@ class SubsampleOracle(PlannedOracle):
     `rounds` answers let an analyst overfit. Batches come from system entropy unless `rng` is given.
     """
 
+    secret_rows = False
+
     def __init__(
         self,
         sample: Rows,
@@ -29,7 +32,7 @@ class SubsampleOracle(PlannedOracle):
     ) -> None:
         super().__init__(plan)
         self._sample = as_rows(sample)
-        self._rng = np.random.default_rng(rng)
+        self._rng = split_stream(rng)
         if batch is None:
             batch = math.ceil(len(self._sample) / math.sqrt(plan.rounds))
         require_count("batch", batch, most=len(self._sample))

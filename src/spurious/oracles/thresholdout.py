@@ -7,6 +7,7 @@ import numpy as np
 from spurious.core.arrays import Rows, length
 from spurious.core.oracle import Answer, Plan
 from spurious.core.query import Query
+from spurious.core.splitting import split_stream
 from spurious.core.validation import require_count, require_positive
 from spurious.oracles.base import PlannedOracle, as_rows, noisy_columns, perturbed
 
@@ -50,7 +51,7 @@ class ThresholdoutOracle(PlannedOracle):
             budget = math.isqrt(len(rows))
         require_count("budget", budget)
         self._threshold, self._sigma, self._budget = float(threshold), float(sigma), int(budget)
-        self._rng = np.random.default_rng(rng)
+        self._rng = split_stream(rng)
         self._training, self._holdout = map(as_rows, np.array_split(self._rng.permutation(rows), 2))
         self._overfits = 0
         self._noisy_threshold = self._draw_threshold()
