@@ -1,3 +1,5 @@
+from functools import partial
+
 import numpy as np
 import pytest
 from sklearn.datasets import load_breast_cancer
@@ -33,6 +35,11 @@ def test_it_claims_to_be_deterministic_only_if_it_is(oracle):
     classifier = CertifiedClassifier(oracle=oracle, steps=5)
     first, second = (classifier.fit(X, Y).result_.weights for _ in range(2))
     assert get_tags(classifier).non_deterministic or np.array_equal(first, second)
+
+
+def test_determinism_follows_the_oracle_and_not_its_spelling():
+    for oracle in ("split", spurious.SplitOracle, partial(spurious.GuessAndCheckOracle)):
+        assert not get_tags(CertifiedClassifier(oracle=oracle)).non_deterministic
 
 
 def test_a_class_that_only_check_rows_have_is_refused():

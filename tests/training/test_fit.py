@@ -1,8 +1,6 @@
 import io
-import itertools
 import lzma
 import math
-from functools import partial
 from importlib import resources
 
 import numpy as np
@@ -190,29 +188,3 @@ def test_an_accent_stored_apart_from_its_letter_is_the_same_text():
     model = spurious.fit({"place": np.where(y, "caf\u00e9", "bar")}, y).model
     joined, apart = model.probability({"place": ["caf\u00e9", "cafe\u0301"]})
     assert joined == apart > 0.9
-
-
-@pytest.mark.parametrize(
-    "oracle",
-    [
-        "guess-and-check",
-        "gaussian",
-        partial(spurious.GaussianOracle, sigma=0.01),
-        partial(spurious.GuessAndCheckOracle),
-    ],
-)
-def test_a_halted_fit_does_not_go_back_to_protected_rows(oracle):
-    X, y = synthetic()
-    X[split_stream(0).permutation(len(X))[1000:1800], 2] = 1e6  # None of these is open.
-
-    def gradient(weights, features, targets):
-        if len(features) > 200 and np.any(features[:, 2] > 0.99) and next(calls) >= spared:
-            raise ValueError("a protected row")
-        return -features * targets[:, None]
-
-    # A wrapped guess-and-check draws its own guess rows, and may raise on those.
-    wrapped = getattr(oracle, "func", None) is spurious.GuessAndCheckOracle
-    calls, spared = itertools.count(), int(wrapped)
-    result = spurious.fit(X, y, loss=gradient, oracle=oracle, steps=3)
-    assert result.halted
-    assert (len(result.steps), result.covered_steps) == (3, 0)

@@ -126,6 +126,7 @@ def _record(result: "FitResult") -> dict[str, object]:
         ],
         "certified_steps": result.certified_steps,
         "halted": result.halted,
+        "notes": list(result.notes),
         "metric": result.metric,
         "error_clip": result.error_clip,
         "accuracy": asdict(result.accuracy),

@@ -23,7 +23,7 @@ from spurious.core.scenario import Scenario, ScenarioFactory
 from spurious.core.validation import require_count, require_positive, require_probability
 from spurious.experiments.query_attacks import last_gap, post_hoc
 from spurious.experiments.setup import Request, Setup, require_room
-from spurious.oracles.empirical import EmpiricalOracle
+from spurious.oracles.traits import traits_of
 from spurious.problems.column_counts import counted_errors
 from spurious.problems.second_step import MOST_ROWS, SecondStep, dimension_for
 from spurious.reductions.bisection import as_boolean
@@ -56,7 +56,7 @@ def second_step(request: Request, *, step_size: float = 0.1) -> Setup:
         return Transcript(errors, errors, np.full(rounds, math.inf), np.ones(rounds))
 
     def shortcut(oracle: OracleFactory) -> Callable[[int], Transcript]:
-        if oracle is not EmpiricalOracle:
+        if not traits_of(oracle).sample_mean:
             raise InputError(
                 f"second-step needs 8 × 2^{rows} coordinates, which will not fit; a real game "
                 f"takes at most {MOST_ROWS} rows, and beyond that only the empirical oracle's "

@@ -12,6 +12,8 @@ from sklearn.utils.validation import check_is_fitted, check_random_state, valida
 from spurious.core.arrays import Floats
 from spurious.core.errors import InputError
 from spurious.core.oracle import OracleFactory
+from spurious.oracles.catalogue import ORACLES
+from spurious.oracles.traits import traits_of
 from spurious.tables.text import quote
 from spurious.training.allotment import FEWEST_ROWS
 from spurious.training.fit import fit
@@ -102,6 +104,6 @@ class CertifiedClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         tags = super().__sklearn_tags__()
         tags.classifier_tags.multi_class = False
         tags.input_tags.allow_nan = True
-        # An oracle's noise is never seeded.
-        tags.non_deterministic = self.oracle not in ("guess-and-check", "split", "empirical")
+        factory = ORACLES.get(self.oracle) if isinstance(self.oracle, str) else self.oracle
+        tags.non_deterministic = traits_of(factory).secret_noise
         return tags

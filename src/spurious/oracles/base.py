@@ -23,7 +23,10 @@ _ONE_COPY = (
 
 
 class PlannedOracle(ABC):
-    """Answers at most `plan.rounds` queries within the plan's limits, one at a time."""
+    """Answers at most `plan.rounds` queries within the plan's limits, one at a time.
+
+    A subclass declares, as class attributes, where it differs from the defaults of `Traits`.
+    """
 
     def __init__(self, plan: Plan) -> None:
         self._plan = plan

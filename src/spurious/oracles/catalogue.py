@@ -1,7 +1,5 @@
 """The built-in oracles, by the names that users type."""
 
-from functools import partial
-
 from spurious.core.errors import InputError
 from spurious.core.oracle import OracleFactory
 from spurious.oracles.empirical import EmpiricalOracle
@@ -28,8 +26,3 @@ def oracle_factory(oracle: str | OracleFactory) -> OracleFactory:
     if oracle not in ORACLES:
         raise InputError(f"unknown oracle {oracle!r}; choose from {', '.join(ORACLES)}")
     return ORACLES[oracle]
-
-
-def unwrapped(factory: object) -> object:
-    """Return the factory without any settings bound to it."""
-    return unwrapped(factory.func) if isinstance(factory, partial) else factory

@@ -11,6 +11,9 @@ from spurious.oracles.base import PlannedOracle, as_rows
 class EmpiricalOracle(PlannedOracle):
     """Answer with the sample mean. No theorem covers adaptive queries: the radius is infinite."""
 
+    secret_rows = secret_noise = False
+    sample_mean = True
+
     def __init__(self, sample: Rows, plan: Plan, rng: np.random.Generator | None = None) -> None:
         super().__init__(plan)
         self._sample = as_rows(sample)

@@ -1,6 +1,7 @@
 """Hold anybody's oracle to the protocol, and name it when it strays."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import partial
 
 import numpy as np
@@ -21,14 +22,8 @@ def guarded(
     A refusal passes through as `BudgetExhausted`; any other fault becomes an `OracleError`.
     """
     name = oracle_name(factory)
-    try:
+    with building(factory):
         inner = factory(sample, plan, rng).ask
-    except (BudgetExhausted, InputError):
-        raise
-    except Exception as error:
-        raise OracleError(
-            f"oracle {name} could not be built from (sample, plan, rng): {error!r}"
-        ) from error
     asked = 0
 
     def ask(query: Query) -> Answer:
@@ -49,6 +44,19 @@ def guarded(
         return answer
 
     return ask
+
+
+@contextmanager
+def building(factory: OracleFactory) -> Iterator[None]:
+    """Turn a factory's fault, though not its refusal, into an `OracleError`."""
+    try:
+        yield
+    except (BudgetExhausted, InputError):
+        raise
+    except Exception as error:
+        raise OracleError(
+            f"oracle {oracle_name(factory)} could not be built from (sample, plan, rng): {error!r}"
+        ) from error
 
 
 def oracle_name(factory: object) -> str:

@@ -25,12 +25,13 @@ def headline(result: FitResult, subject: str) -> str:
 
 
 def findings(result: FitResult) -> list[str]:
-    """The final look first, then what was and was not certified on the way."""
+    """The final look first, then any doubts about the table, then the steps."""
     look = result.accuracy
     clip = "" if result.error_clip is None else f" (clipped at {nearest(result.error_clip, 6)})"
     sentences = [
         f"{result.metric.capitalize()}{clip}: {nearest(look.value, 4)} on "
         f"{result.look_rows:,} held-back rows, and {span(look.low, look.high)} in the population.",
+        *result.notes,
         *_about_steps(result),
     ]
     if result.halted:
@@ -113,6 +114,7 @@ def page(result: FitResult, subject: str) -> str:
         title=f"Certified fit of {subject}",
         headline=headline(result, subject),
         findings=findings(result),
+        notes=result.notes,
         figure=figure(result),
         features=len(names),
         weights=[(names[index], f"{weights[index]:+.3f}") for index in largest],

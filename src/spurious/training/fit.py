@@ -14,12 +14,14 @@ from spurious.core.oracle import Answer, OracleFactory, Plan
 from spurious.core.query import Query
 from spurious.core.splitting import split_stream
 from spurious.core.validation import failure_prob_at, require_count, require_positive
-from spurious.oracles.catalogue import ORACLES, oracle_factory, unwrapped
+from spurious.oracles.catalogue import oracle_factory
 from spurious.oracles.guard import oracle_name
+from spurious.oracles.traits import traits_of
 from spurious.problems.losses import CustomLoss, LinearLoss, Loss, PerRow
 from spurious.tables.frames import as_column, as_table
 from spurious.tables.table import Column, Table
 from spurious.training.allotment import allot, open_oracle
+from spurious.training.copies import copies_note
 from spurious.training.features import FeatureMap
 from spurious.training.model import Model, mapped_rows, scores_of, unshrunk
 from spurious.training.result import FitResult, Step
@@ -66,7 +68,8 @@ def fit(
 
     rng = split_stream(seed)
     order = rng.permutation(len(table))
-    parts = allot(len(table), factory)
+    traits = traits_of(factory)
+    parts = allot(len(table), traits)
     if objective.regression and positive is not None:
         raise InputError("a regression has no positive class; leave out --positive")
     target = (
@@ -106,6 +109,7 @@ def fit(
         look = Interval(look.value * clip, look.low * clip, look.high * clip)
     else:
         clip, look = None, final_look(1 - final_errors, close(), binary=True)
+    note = copies_note(rows[parts.open], shrink[parts.open], len(table))
     return FitResult(
         model=Model(frozen(weights), objective.name, features, target),
         steps=tuple(log.steps),
@@ -113,11 +117,12 @@ def fit(
         error_clip=clip,
         confidence=confidence,
         oracle=oracle if isinstance(oracle, str) else oracle_name(oracle),
-        own_oracle=unwrapped(factory) not in ORACLES.values(),
+        own_oracle=not traits.built_in,
         rows=len(table),
         look_rows=len(final_errors),
         gradient_bound=objective.bound,
         halted=log.halted,
+        notes=(note,) if note else (),
     )
 
 

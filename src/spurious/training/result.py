@@ -48,6 +48,8 @@ class FitResult:
     """No gradient is longer, so a radius this large says nothing."""
     halted: str | None
     """Why the oracle stopped certifying, if it did."""
+    notes: tuple[str, ...]
+    """Signs, in the open rows alone, that the table breaks an assumption."""
 
     @property
     def weights(self) -> Floats:
