@@ -10,6 +10,7 @@ from scipy import stats
 from support import allowed, health_insurance_rows
 
 from spurious import Holdout
+from spurious.bounds.intervals import lower_bound
 from spurious.bounds.sign_test import sign_test_log_tail
 from spurious.checks.schedule import Schedule
 
@@ -124,14 +125,45 @@ def tuning_loop(folder, metric, seed, stages, *, force=False, real=False, close_
 
 @pytest.mark.parametrize("metric", ["accuracy", "brier"])
 def test_tuning_on_noise_fools_a_paired_test_and_not_the_holdout(tmp_path, metric):
+    """This shows the worth of the split. So few checks would pass even if none were counted."""
     runs = [
         tuning_loop(tmp_path, metric, seed, 2, force=seed % 2 == 1, close_on_gain=seed % 4 < 2)
         for seed in range(200)
     ]
     assert np.mean([run.tuned_gain for run in runs]) <= 0
     assert sum(run.undecided > 0 for run in runs[::2]) >= 50  # The screen is fooled too.
-    assert sum(run.wrong for run in runs) <= 10
+    assert sum(run.wrong for run in runs) <= allowed(len(runs))
     assert sum(run.plain_wrong for run in runs) >= 100
+
+
+def voting_loop_is_wrong(folder, seed, probes=31, rows=400):
+    """Learn a sealed bit about each of some random models, and let the bits weight their vote.
+
+    The labels are coin flips, so every model's true accuracy is a half.
+    """
+    rng, schedule, votes = np.random.default_rng(seed), Schedule(0.05), np.zeros(rows)
+    labels = rng.integers(2, size=rows)
+    holdout = Holdout.create(folder / str(seed), labels, classes=[0, 1], seed=seed)
+    for name, model in enumerate(rng.integers(2, size=(probes, rows))):
+        holdout.score(model, name=str(name))
+        # A true claim, which passes just when the model is right on most of the sealed rows.
+        bar = lower_bound(0.5 + 2 / rows, rows // 2, schedule.log_level, binary=True) - 1e-9
+        passed = holdout.check(str(name), bar, force=True).passed
+        schedule = schedule.after(quiet=passed)
+        votes += model if passed else 1 - model
+    holdout.score(1 * (votes > probes / 2), name="vote")
+    above_chance = holdout.check("vote", 0.5 + 1e-9, force=True).passed
+    look = holdout.close("vote")
+    return above_chance or not look.low <= 0.5 <= look.high
+
+
+def test_voting_with_the_sealed_bits_does_not_fool_the_holdout(tmp_path):
+    assert sum(voting_loop_is_wrong(tmp_path, seed) for seed in range(30)) <= allowed(30)
+
+
+def test_the_same_vote_fools_checks_that_are_not_counted(tmp_path, monkeypatch):
+    monkeypatch.setattr(Schedule, "log_level", Schedule(0.05).log_level)
+    assert sum(voting_loop_is_wrong(tmp_path, seed) for seed in range(30)) > 3 * allowed(30)
 
 
 def test_slice_patches_to_a_ridge_classifier(tmp_path):
@@ -142,7 +174,7 @@ def test_slice_patches_to_a_ridge_classifier(tmp_path):
         rows = rng.integers(len(labels), size=ROWS)
         [tuned] = climb("accuracy", ridge, rows, rng, 1)
         plain_wrong += plain_test_is_wrong("accuracy", ridge, tuned, rows)
-    assert sum(run.wrong for run in runs) <= 2
+    assert sum(run.wrong for run in runs) <= allowed(len(runs))
     assert plain_wrong >= 20
     typical = [run.half_width for run in runs if run.undecided in (5, 6)]
     assert np.median(typical) == pytest.approx(0.050, abs=0.002)
@@ -150,7 +182,7 @@ def test_slice_patches_to_a_ridge_classifier(tmp_path):
 
 def test_real_gains_among_the_patches_are_certified(tmp_path):
     runs = [tuning_loop(tmp_path, "accuracy", seed, 10, real=True) for seed in range(240, 280)]
-    assert sum(run.wrong for run in runs) <= 2
+    assert sum(run.wrong for run in runs) <= allowed(len(runs))
     assert np.mean([run.certified for run in runs]) >= 1
     certified, tuned = np.mean([(run.certified_gain, run.tuned_gain) for run in runs], axis=0)
     assert certified >= max(0.1, 0.75 * tuned)
