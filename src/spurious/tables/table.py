@@ -79,11 +79,14 @@ class Column:
     @cached_property
     def dictionary(self) -> tuple[Texts, NDArray[np.int32]]:
         """The distinct `strings()` in order of appearance, and each row's place among them."""
-        if (numbers := self.stored_numbers) is None or numbers.dtype.kind != "f":
+        if (numbers := self.stored_numbers) is None:
             encoded = self.strings().dictionary_encode()
             return encoded.dictionary, np.asarray(encoded.indices)
-        encoded = pa.array(np.where(np.isnan(numbers), np.nan, numbers + 0.0).astype(float))
-        encoded = encoded.dictionary_encode()
+        if numbers.dtype.kind == "f":  # One zero and one NaN.
+            alike = np.where(np.isnan(numbers), np.nan, numbers + 0.0).astype(np.float64)
+        else:
+            alike = numbers.astype(np.int64)
+        encoded = pa.array(alike).dictionary_encode()
         distinct = np.asarray(encoded.dictionary).astype(numbers.dtype)
         return spelled(distinct), np.asarray(encoded.indices)
 

@@ -1,6 +1,7 @@
 """Map a table's rows into the unit ball, by a rule learnt from the open rows alone."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict, dataclass, replace
 from typing import Any
 
@@ -18,6 +19,7 @@ from spurious.training.stored import damaged, field, items, number
 
 MAX_FEATURES = 5_000
 _NORM_QUANTILE = 0.95
+_THREADS = 2  # NumPy takes the interpreter's lock too often for more to help.
 _FARTHEST = 1e6  # In standard deviations.
 
 
@@ -93,8 +95,7 @@ class FeatureMap:
             raise InputError("every column but the target is empty; add one to learn from")
         widest = max(categories, key=lambda category: len(category.levels), default=None)
         _check_size(len(table), draft.dimension, widest)
-        with np.errstate(all="ignore"):
-            norms = np.concatenate([norms for *_, norms in draft._unclipped(table, open_rows)])
+        norms = draft._unclipped(table, open_rows, lambda part, amounts, indicators, norms: None)
         return replace(draft, clip=float(np.quantile(norms, _NORM_QUANTILE)))
 
     @property
@@ -148,20 +149,18 @@ class FeatureMap:
         """
         if out.shape != (len(rows), self.dimension):
             raise ValueError(f"out has shape {out.shape}, not {(len(rows), self.dimension)}")
-        shrink = np.empty(len(rows))
-        with np.errstate(all="ignore"):
-            for part, amounts, indicators, norms in self._unclipped(table, rows):
-                divisor = np.maximum(norms, self.clip)
-                factor = (1 / divisor)[:, None]
-                np.multiply(amounts, factor, out=out[part, : len(self.amounts)])
-                np.multiply(indicators, factor, out=out[part, len(self.amounts) :])
-                shrink[part] = self.clip / divisor
-        return shrink
+
+        def write(part: slice, amounts: Floats, indicators: Floats, norms: Floats) -> None:
+            factor = (1 / np.maximum(norms, self.clip))[:, None]
+            np.multiply(amounts, factor, out=out[part, : len(self.amounts)])
+            np.multiply(indicators, factor, out=out[part, len(self.amounts) :])
+
+        return self.clip / np.maximum(self._unclipped(table, rows, write), self.clip)
 
     def _unclipped(
-        self, table: Table, rows: Indices
-    ) -> Iterator[tuple[slice, Floats, Floats, Floats]]:
-        """Yield, by block: its place, its amounts, its indicators and intercept, its norms."""
+        self, table: Table, rows: Indices, use: Callable[[slice, Floats, Floats, Floats], None]
+    ) -> Floats:
+        """Return the rows' norms. `use` gets each block's place, amounts, indicators and norms."""
         source = Amounts(
             [table.column(amount.column) for amount in self.amounts],
             [amount.kind for amount in self.amounts],
@@ -179,7 +178,9 @@ class FeatureMap:
             + [-share for category in self.categories for share in category.shares]
             + [1.0]
         )
-        for part in blocks(len(rows), self.dimension):
+
+        @np.errstate(all="ignore")
+        def norms_of(part: slice) -> Floats:
             chosen = rows[part]
             amounts = source.take(chosen)
             indicators = np.tile(baseline, (len(chosen), 1))
@@ -201,7 +202,12 @@ class FeatureMap:
                 np.clip(amounts, -_FARTHEST, _FARTHEST, out=amounts)
                 squares = np.einsum("ij,ij->i", amounts, amounts)
             squares += np.einsum("ij,ij->i", indicators, indicators)
-            yield part, amounts, indicators, np.sqrt(squares)
+            use(part, amounts, indicators, norms := np.sqrt(squares))
+            return np.asarray(norms)
+
+        parts = list(blocks(len(rows), self.dimension))
+        with ThreadPoolExecutor(_THREADS) as pool:
+            return np.concatenate(list((pool.map if parts[1:] else map)(norms_of, parts)))
 
     def to_json(self) -> dict[str, Any]:
         return {
