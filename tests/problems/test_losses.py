@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
 from spurious import CustomLoss, InputError, LinearLoss, Query
-from spurious.problems.kernel import LOGISTIC, gradient_sums
+from spurious.problems.kernel import LOGISTIC, _exp, gradient_sums
 from spurious.problems.losses import LOSSES
 
 
@@ -45,6 +45,13 @@ def test_no_row_however_wild_gives_a_gradient_outside_the_ball(row, name):
     assert np.linalg.norm(mean) <= 1 + 1e-12
     assert square == pytest.approx(mean @ mean, abs=1e-12)
     assert np.linalg.norm(query.values(row)) <= 1 + 1e-12
+
+
+def test_the_kernels_exponential():
+    points = np.linspace(-40, 40, 5003)
+    assert [_exp(x) for x in points] == pytest.approx(np.exp(points), rel=1e-14, abs=0)
+    assert (_exp(np.inf), _exp(-np.inf)) == (_exp(40.0), _exp(-40.0))
+    assert np.isnan(_exp(np.nan))
 
 
 def test_sums_do_not_depend_on_the_thread_count():

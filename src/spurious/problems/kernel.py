@@ -16,6 +16,8 @@ LOGISTIC, HINGE, HUBER = range(3)
 _BLOCK = 2048
 # For less work than this, handing it to a thread costs more than it saves.
 _CELLS_PER_SHARE = 400_000
+# Beyond ±40, the logistic slope is within 10⁻¹⁷ of its limit.
+_EXP_TABLE = np.exp(np.arange(-640, 641) / 16)
 
 
 def gradient_sums(loss: int, rows: Rows, weights: Floats, threads: int = THREADS) -> Floats:
@@ -117,8 +119,20 @@ def _add_row(loss: int, row: Rows, weights: Floats, total: Floats) -> float:
 def _slope(loss: int, score: float, target: float) -> float:
     """The derivative of one row's loss with respect to its score."""
     if loss == LOGISTIC:
-        return -target / (1.0 + math.exp(target * score))
+        return -target / (1.0 + _exp(target * score))
     if loss == HINGE:
         return -target if target * score < 1.0 else 0.0
     residual = score - target
     return math.copysign(1.0, residual) if abs(residual) > 1.0 else residual
+
+
+@compiled
+def _exp(x: float) -> float:
+    """exp(x) to 15 digits, for x clipped to ±40. A call to the C library costs a third of a row."""
+    x = 40.0 if x > 40.0 else -40.0 if x < -40.0 else x
+    place = np.uint32(16.0 * x + 640.5 if x == x else 0.0)
+    r = x - (np.float64(place) - 640.0) / 16.0
+    square = r * r
+    low = 1.0 + r + square * (1 / 2 + r * (1 / 6))
+    high = 1 / 24 + r * (1 / 120) + square * (1 / 720 + r * (1 / 5040))
+    return float(_EXP_TABLE[place] * (low + square * square * high))
