@@ -7,7 +7,7 @@ import numpy as np
 
 import spurious
 from benchmarks.measure import Ratio, peak_bytes, seconds
-from spurious.analysts.fingerprint import USERS_PER_ROW, fingerprint
+from spurious.lab.fingerprint.analyst import USERS_PER_ROW, fingerprint
 
 ORACLE = partial(spurious.GaussianOracle, sigma=0.3)
 

@@ -8,8 +8,8 @@ import numpy as np
 
 import spurious
 from benchmarks.measure import Ratio, seconds
-from spurious.problems.reconstruction import Decoder
-from spurious.reproduction.claims.reconstruction import instance
+from spurious.lab.fingerprint.reconstruction import Decoder
+from spurious.lab.reproduce.experiments.reconstruction import instance
 
 
 def run():

@@ -5,9 +5,9 @@ import sys
 from pathlib import Path
 
 import spurious
-from spurious.reports.fit import figure
 from spurious.reports.pages import as_svg
 from spurious.tables.embedded import FLIGHTS_TARGET, flights
+from spurious.training.report import figure
 
 FIGURES = Path(__file__).parent.parent / "docs" / "figures"
 

@@ -2,7 +2,7 @@ from pathlib import Path
 
 import pytest
 
-from spurious.experiments.attack import ATTACKS
+from spurious.lab.attacks.series import ATTACKS
 from spurious.oracles.catalogue import ORACLES
 
 

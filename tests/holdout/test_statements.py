@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 from spurious import Holdout, InputError, Interval
-from spurious.reports.holdout import page
+from spurious.holdout.report import page
 
 ROWS = 4000
 Y = np.arange(ROWS) % 2

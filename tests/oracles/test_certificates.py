@@ -5,7 +5,7 @@ import pytest
 from support import CERTIFIED, Bonferroni, allowed, health_insurance_rows
 
 from spurious import Answer, GradientDescent, LinearLoss, Plan, Query, Scenario, forecast, play
-from spurious.analysts.majority import majority
+from spurious.lab.majority.analyst import majority
 
 GAMES = 200
 

@@ -20,7 +20,7 @@ from spurious import (
     ThresholdoutOracle,
     play,
 )
-from spurious.analysts.majority import majority
+from spurious.lab.majority.analyst import majority
 
 IDENTITY = Query.scalar(lambda rows: rows)
 

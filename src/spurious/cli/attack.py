@@ -10,7 +10,7 @@ from spurious.cli import options
 from spurious.cli.output import progress, say, say_json, say_table
 
 if TYPE_CHECKING:
-    from spurious.experiments.attack_result import AttackResult
+    from spurious.lab.attacks.result import AttackResult
 
 _KEYS = (
     "attack oracle rows rounds queries trials violations refusals worst_error post_hoc_gap "
@@ -56,8 +56,8 @@ def command(
     as_json: options.Json = False,
 ) -> None:
     """Run the paper's adversaries against an oracle."""
-    from spurious.experiments.attack import Attack, Series, every_attack
-    from spurious.reports import attack as reports
+    from spurious.lab.attacks import report as reports
+    from spurious.lab.attacks.series import Attack, Series, every_attack
     from spurious.tables.output import write_atomically
 
     options.check_outputs(report)

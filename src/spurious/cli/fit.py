@@ -53,10 +53,10 @@ def command(
     as_json: options.Json = False,
 ) -> None:
     """Train a linear model, with a certified error bar on every gradient."""
-    from spurious.reports import fit as reports
     from spurious.tables.embedded import FLIGHTS_TARGET, flights
     from spurious.tables.files import read_table
     from spurious.tables.output import write_atomically
+    from spurious.training import report as reports
     from spurious.training.fit import fit
 
     options.check_outputs(model, report, inputs=(table,))

@@ -63,7 +63,7 @@ def init(
 ) -> None:
     """Split a table's rows into an open half and a sealed half."""
     from spurious.holdout.holdout import Holdout
-    from spurious.reports.holdout import overview
+    from spurious.holdout.report import overview
     from spurious.tables.files import read_table
 
     named = [name for name in (id_column, target, group) if name is not None]
@@ -176,7 +176,7 @@ def close(
     as_json: options.Json = False,
 ) -> None:
     """Take the one final look: a certified interval, after which nothing more is certified."""
-    from spurious.reports.holdout import final, spending
+    from spurious.holdout.report import final, spending
 
     holdout = _open(file)
     look, status = holdout.close(name, against=against), holdout.status()
@@ -189,7 +189,7 @@ def close(
 @app.command()
 def status(file: File, as_json: options.Json = False) -> None:
     """Show the ledger. This changes nothing."""
-    from spurious.reports import holdout as reports
+    from spurious.holdout import report as reports
 
     ledger = _open(file).status()
     if as_json:
@@ -214,7 +214,7 @@ def report(
     as_json: options.Json = False,
 ) -> None:
     """Write one HTML page: steering over time, what is certified, and each check's price."""
-    from spurious.reports.holdout import page
+    from spurious.holdout.report import page
     from spurious.tables.output import write_atomically
 
     ledger, out = _open(file).status(), out or Path(f"{file}.html")

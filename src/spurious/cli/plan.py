@@ -12,8 +12,8 @@ from spurious.core.errors import InputError
 from spurious.reports.numbers import percent, upward
 
 if TYPE_CHECKING:
-    from spurious.holdout.resolution import Resolution
-    from spurious.planning import Forecast
+    from spurious.holdout.planning import Resolution
+    from spurious.oracles.planning import Forecast
 
 
 def command(
@@ -42,8 +42,8 @@ def command(
     With --rounds, compare the oracles. With --rows and no --dimension, say what gain in accuracy a
     holdout of that size can resolve.
     """
-    from spurious.holdout.resolution import resolutions
-    from spurious.planning import forecast
+    from spurious.holdout.planning import resolutions
+    from spurious.oracles.planning import forecast
 
     oracles, holdout = None, None
     if rounds is not None:
@@ -81,7 +81,7 @@ def command(
 
 
 def _record(result: "Forecast") -> dict[str, object]:
-    from spurious.planning import CONDITIONAL
+    from spurious.oracles.planning import CONDITIONAL
 
     keys = ("radius", "rows", "vacuous", "best", "best_unconditional")
     return {key: getattr(result, key) for key in keys} | {"conditional": [CONDITIONAL]}
@@ -103,7 +103,7 @@ def _show_holdout(after: "dict[int, Resolution]", plain: "Resolution") -> None:
 
 
 def _show_oracles(result: "Forecast", variance: float | None) -> None:
-    from spurious.planning import CONDITIONAL
+    from spurious.oracles.planning import CONDITIONAL
 
     say("", "Whatever is asked:")
     _show(result, [name for name in result.radius if name != CONDITIONAL])

@@ -29,10 +29,10 @@ def command(
     as_json: options.Json = False,
 ) -> None:
     """Measure the paper's claims, and write CSV files, figures and one HTML page."""
-    from spurious.reports import reproduction as reports
+    from spurious.lab.reproduce import report as reports
+    from spurious.lab.reproduce.catalogue import experiment
+    from spurious.lab.reproduce.sweep import Sweep
     from spurious.reports.pages import as_svg
-    from spurious.reproduction.catalogue import experiment
-    from spurious.reproduction.sweep import Sweep
     from spurious.tables.delimited import write_csv
     from spurious.tables.output import write_atomically
 

@@ -14,10 +14,15 @@ from spurious.checks.final_look import final_look
 from spurious.core.arrays import Indices
 from spurious.core.errors import InputError
 from spurious.core.validation import failure_prob_at, require_count
-from spurious.holdout import ledger as records
-from spurious.holdout import store
 from spurious.holdout.arguments import number, require_name, require_pair
-from spurious.holdout.design import (
+from spurious.holdout.inputs.ids import to_json
+from spurious.holdout.inputs.submission import index_of
+from spurious.holdout.ledger import records, store
+from spurious.holdout.ledger.records import Final, Question, open_ledger
+from spurious.holdout.metrics.metric import Metric
+from spurious.holdout.results import Check, Comparison, FinalLook, Status
+from spurious.holdout.scoring import score_model
+from spurious.holdout.settings import (
     MOST_ROWS,
     Design,
     Hints,
@@ -26,13 +31,7 @@ from spurious.holdout.design import (
     require_size,
     shuffled_units,
 )
-from spurious.holdout.ids import to_json
-from spurious.holdout.ledger import Final, Question, open_ledger
-from spurious.holdout.metrics import Metric
-from spurious.holdout.results import Check, Comparison, FinalLook, Status
-from spurious.holdout.scoring import score_model
 from spurious.holdout.status import describe, read_status
-from spurious.holdout.submission import index_of
 from spurious.holdout.verdicts import decide
 from spurious.tables.frames import as_column
 

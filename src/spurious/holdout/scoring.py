@@ -6,14 +6,14 @@ from typing import NamedTuple
 import numpy as np
 
 from spurious.core.errors import InputError
-from spurious.holdout import store
 from spurious.holdout.arguments import number, require_name
-from spurious.holdout.columns import refuse_other_scores
-from spurious.holdout.design import Design
-from spurious.holdout.ids import Ids, from_json
-from spurious.holdout.ledger import Ledger, Model, open_file, open_ledger
-from spurious.holdout.predictions import Predictions, interpret
-from spurious.holdout.submission import Submission
+from spurious.holdout.inputs.columns import refuse_other_scores
+from spurious.holdout.inputs.ids import Ids, from_json
+from spurious.holdout.inputs.predictions import Predictions, interpret
+from spurious.holdout.inputs.submission import Submission
+from spurious.holdout.ledger import store
+from spurious.holdout.ledger.records import Ledger, Model, open_file, open_ledger
+from spurious.holdout.settings import Design
 from spurious.holdout.wording import Shares, clipped_shares
 from spurious.tables.text import quote
 

@@ -7,9 +7,9 @@ from scipy.special import ndtri_exp
 
 from spurious.checks.claims import AtLeast, Claim, Gain, rows_to_tell
 from spurious.checks.schedule import Schedule
-from spurious.holdout.design import Design
-from spurious.holdout.ledger import Ledger, Question
+from spurious.holdout.ledger.records import Ledger, Question
 from spurious.holdout.results import Verdict
+from spurious.holdout.settings import Design
 from spurious.holdout.wording import claim_in_words, clipped_shares
 
 _Verdict = TypeVar("_Verdict", bound=Verdict)

@@ -2,8 +2,8 @@
 
 from typing import TypeAlias
 
-from spurious.holdout.ledger import Ledger, Question
-from spurious.holdout.metrics import Metric
+from spurious.holdout.ledger.records import Ledger, Question
+from spurious.holdout.metrics.metric import Metric
 from spurious.tables.text import spell
 
 Shares: TypeAlias = dict[str, float | None]

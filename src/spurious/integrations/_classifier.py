@@ -15,8 +15,8 @@ from spurious.core.oracle import OracleFactory
 from spurious.oracles.catalogue import ORACLES
 from spurious.oracles.traits import traits_of
 from spurious.tables.text import quote
-from spurious.training.allotment import FEWEST_ROWS
 from spurious.training.fit import fit
+from spurious.training.split import FEWEST_ROWS
 
 _LOSSES = ("logistic", "hinge")
 

@@ -10,18 +10,19 @@ if TYPE_CHECKING:
 BLUE, ORANGE, GREEN, GREY = "#0b62a4", "#d1600a", "#1a8a5a", "#6b7280"
 
 
-def render(template: str, **values: object) -> str:
-    from jinja2 import Environment, PackageLoader, StrictUndefined
+def render(package: str, **values: object) -> str:
+    """Fill in the `report.html` of a package."""
+    from jinja2 import ChoiceLoader, Environment, PackageLoader, StrictUndefined
 
     environment = Environment(
-        loader=PackageLoader("spurious.reports"),
+        loader=ChoiceLoader([PackageLoader("spurious.reports"), PackageLoader(package, ".")]),
         autoescape=True,
         undefined=StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,
     )
     environment.filters["image"] = _data_uri
-    return environment.get_template(template).render(values)
+    return environment.get_template("report.html").render(values)
 
 
 def new_figure(width: float = 8.0, height: float = 3.8) -> "Figure":

@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 
-from spurious.analysts.gradient_descent import GradientDescent
 from spurious.checks.final_look import Interval, final_look
 from spurious.core.analyst import converse
 from spurious.core.arrays import Floats, Rows, frozen, length
@@ -17,14 +16,15 @@ from spurious.core.validation import failure_prob_at, require_count, require_pos
 from spurious.oracles.catalogue import oracle_factory
 from spurious.oracles.guard import oracle_name
 from spurious.oracles.traits import traits_of
-from spurious.problems.losses import CustomLoss, LinearLoss, Loss, PerRow
 from spurious.tables.frames import as_column, as_table
 from spurious.tables.table import Column, Table
-from spurious.training.allotment import allot, open_oracle
 from spurious.training.copies import copies_note
+from spurious.training.descent import GradientDescent
 from spurious.training.features import FeatureMap
+from spurious.training.losses import CustomLoss, LinearLoss, Loss, PerRow
 from spurious.training.model import Model, mapped_rows, scores_of, unshrunk
 from spurious.training.result import FitResult, Step
+from spurious.training.split import allot, open_oracle
 from spurious.training.targets import Classes, Scale
 
 MOST_STEPS = 1_000_000

@@ -1,1 +1,0 @@
-"""Strategies that choose each query after seeing the last answer."""

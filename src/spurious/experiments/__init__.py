@@ -1,1 +1,0 @@
-"""The named attacks, as games that can be played against any oracle."""

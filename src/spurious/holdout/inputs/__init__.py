@@ -1,0 +1,1 @@
+"""What users hand in, read strictly: classes, ids, columns and predictions."""

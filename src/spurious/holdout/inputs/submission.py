@@ -1,0 +1,156 @@
+"""Find the predictions in what a user hands in, and line them up with the holdout's rows.
+
+Nothing here sees a label, so a refusal can reveal nothing about one.
+"""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from spurious.core.arrays import Indices
+from spurious.core.errors import InputError
+from spurious.holdout.inputs.columns import as_target, choose, named, none_fits, others_than
+from spurious.holdout.inputs.ids import Ids, join, places, row_numbers
+from spurious.holdout.settings import Design, Hints
+from spurious.tables.frames import as_column, as_table
+from spurious.tables.table import Column, Table
+from spurious.tables.text import quote, some
+
+
+@dataclass(frozen=True, eq=False)
+class Submission:
+    """One column of predictions, or one for each class, with the rows in the order given."""
+
+    columns: list[Column]
+    ids: Column | None = None
+    index: Column | None = None
+    """A pandas index that is more than the row numbers."""
+    numbered: bool = False
+    """Whether there is a pandas index, and it is just the row numbers."""
+    spare: tuple[Column, ...] = ()
+    """A table's other columns."""
+    as_target: bool = False
+    """Whether the column was chosen for having the labels' name."""
+    notes: tuple[str, ...] = ()
+
+    @classmethod
+    def of(
+        cls,
+        data: Any,
+        design: Design,
+        hints: Hints,
+        *,
+        ids: object,
+        column: str | None,
+        thresholded: bool,
+    ) -> "Submission":
+        if isinstance(data, Table | Mapping) or hasattr(data, "columns"):
+            found = cls._of_table(as_table(data), design, hints, column, thresholded)
+            # pandas numbers a bare matrix's columns, and the numbers pass for classes.
+            if found.columns[1:] and type(getattr(data, "columns", None)).__name__ == "RangeIndex":
+                found = replace(found, notes=_check_order(design, hints))
+        elif column is not None:
+            raise InputError("column= needs a table with named columns; leave it out")
+        elif _is_matrix(data):
+            found = cls._of_matrix(as_table(data), design, hints)
+        else:
+            found = cls([as_column(data, "predictions")])
+        given = found.ids if ids is None else as_column(ids, "ids")
+        return replace(found, ids=given, index=index_of(data), numbered=_is_numbered(data))
+
+    @classmethod
+    def _of_table(
+        cls, table: Table, design: Design, hints: Hints, column: str | None, thresholded: bool
+    ) -> "Submission":
+        ids = table.column(design.id_column) if named(table, design.id_column) else None
+        if column is None:
+            usual = choose(table, design, thresholded=thresholded)
+        elif (usual := [table.column(column)]) == [ids]:
+            raise InputError(f"--column {quote(column)} holds the ids; name the predictions")
+        if not (columns := usual or as_target(table, design, hints.target)):
+            raise none_fits(table, design)
+        spare = tuple(others_than(table, columns, design))
+        return cls(columns, ids, spare=spare, as_target=not usual)
+
+    @classmethod
+    def _of_matrix(cls, table: Table, design: Design, hints: Hints) -> "Submission":
+        classes = design.classes
+        if len(table.names) != classes.count:
+            raise InputError(
+                f"got {len(table.names)} columns of predictions, but {design.metric.name} takes one"
+                + (f", or one each for {some(classes.names)}" if classes.count else "")
+            )
+        return cls([table.column(name) for name in table.names], notes=_check_order(design, hints))
+
+    def order(self, rows: int, known_ids: Callable[[], "Ids | None"]) -> Indices:
+        """Return, for each of the holdout's rows, its place among the given ones.
+
+        Join on the ids if there are any; otherwise the rows must come in the labels' order.
+        """
+        count, ids, advice = len(self.columns[0]), self.ids, ""
+        clues = ids is not None or self.index is not None or self.numbered or self.spare
+        known = known_ids() if clues else None
+        if ids is None and self.index is not None and known is not None:
+            ids = self.index
+            advice = "; the pandas index was read as ids, so pass ids= or .to_numpy()"
+        if ids is None:
+            self._refuse_other_order(rows, known)
+            if count != rows:
+                raise InputError(f"got {count:,} predictions for the holdout's {rows:,} rows")
+            return np.arange(rows)
+        if len(ids) != count:
+            raise InputError(f"got {len(ids):,} ids for {count:,} predictions")
+        return join(ids.strings(), row_numbers(rows) if known is None else known, advice)
+
+    def _refuse_other_order(self, rows: int, known: "Ids | None") -> None:
+        """Refuse to go by position when something else lists the ids, in another order."""
+        spare = () if known is None else self.spare
+        lists = [(f"the column {quote(column.name)}", column.strings()) for column in spare]
+        if self.index is not None:
+            lists.append(("the predictions' index", self.index.strings()))
+        elif self.numbered and known is not None:
+            lists.append(("the predictions' index", row_numbers(rows)))
+        for subject, texts in lists:
+            expected = row_numbers(rows) if known is None else known
+            if not texts.equals(expected) and places(texts, expected) is not None:
+                raise InputError(
+                    f"{subject} holds the holdout's ids out of order; pass it as ids= to join "
+                    "on it, or pass the predictions as an array to keep their order"
+                )
+
+
+def _check_order(design: Design, hints: Hints) -> tuple[str, ...]:
+    """Refuse unnamed columns whose order is in doubt. If the file does not say, give a note."""
+    if hints.ordered or not design.classes.sorted_unlike_text:
+        return ()
+    advice = "name the columns, as in dict(zip(model.classes_, matrix.T))"
+    if hints.ordered is None:
+        return (
+            f"the columns were read in the order {some(design.classes.names)}, which is wrong "
+            f"for a model trained on these classes as text; to be sure, {advice}",
+        )
+    raise InputError(
+        "the classes sort one way as text and another as numbers, so the order of the columns is "
+        f"in doubt; {advice}, or list `classes` in order when making the holdout"
+    )
+
+
+def index_of(data: Any) -> Column | None:
+    """Return a pandas object's index, unless it is just 0, 1, 2, ... or cannot serve as ids."""
+    if not hasattr(data, "iloc") or data.index.nlevels > 1 or not data.index.is_unique:
+        return None
+    return None if _is_numbered(data) else as_column(data.index, "the index")
+
+
+def _is_numbered(data: Any) -> bool:
+    integers = hasattr(data, "iloc") and data.index.dtype.kind == "i"
+    return integers and np.array_equal(data.index, np.arange(len(data)))
+
+
+def _is_matrix(data: Any) -> bool:
+    if hasattr(data, "shape"):
+        return len(data.shape) == 2 and bool(data.shape[1] > 1)
+    first = data[0] if isinstance(data, list | tuple) and data else None
+    return np.ndim(first) == 1 and np.size(first) > 1  # type: ignore[arg-type]

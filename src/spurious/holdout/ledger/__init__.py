@@ -1,0 +1,1 @@
+"""The holdout's file and its records. It knows no statistics."""

@@ -1,0 +1,1 @@
+"""The attacks by name: play one many times, and report on it."""

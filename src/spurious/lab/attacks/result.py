@@ -1,0 +1,63 @@
+"""What many games of one attack add up to."""
+
+from dataclasses import dataclass
+from statistics import median
+
+import numpy as np
+
+from spurious.lab.referee.transcript import Transcript
+
+
+@dataclass(frozen=True, eq=False)
+class AttackResult:
+    """The games of one attack. Counts are of trials; other figures are medians over trials."""
+
+    attack: str
+    oracle: str
+    rows: int
+    rounds: int
+    confidence: float
+    games: tuple[Transcript, ...]
+    queries: int
+    """How many queries a full game puts to the oracle."""
+    tolerance: float
+    break_round: float
+    """The query at which accuracy broke; infinite if in half the trials it never did."""
+    break_rule: str
+    notes: tuple[str, ...]
+
+    @property
+    def trials(self) -> int:
+        return len(self.games)
+
+    @property
+    def violations(self) -> int:
+        return sum(game.violated for game in self.games)
+
+    @property
+    def refusals(self) -> int:
+        return sum(game.refusal is not None for game in self.games)
+
+    @property
+    def worst_error(self) -> float:
+        """NaN if no query was answered, as are `post_hoc_gap` and `radius`."""
+        return self._median_of_largest("errors")
+
+    @property
+    def post_hoc_gap(self) -> float:
+        return self._median_of_largest("gaps")
+
+    @property
+    def radius(self) -> float:
+        """The largest radius claimed in a game."""
+        return self._median_of_largest("radii")
+
+    @property
+    def vacuous(self) -> bool:
+        """Whether radii were claimed, and none was below its query's bound."""
+        claimed = any(np.isfinite(game.radii).any() for game in self.games)
+        return claimed and all(game.vacuous for game in self.games)
+
+    def _median_of_largest(self, field: str) -> float:
+        largest = [float(getattr(game, field).max()) for game in self.games if len(game)]
+        return median(largest) if largest else float("nan")

@@ -1,0 +1,1 @@
+"""Functions on which full-batch descent goes wrong, and bounds on its risk."""

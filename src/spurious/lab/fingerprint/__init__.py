@@ -1,0 +1,1 @@
+"""Interactive fingerprinting, and the lower bounds that are built on it."""

@@ -1,0 +1,40 @@
+"""Theorems 5.3 and 5.4: about m² rounds break any oracle that has m rows.
+
+An adaptation of Steinke and Ullman's interactive fingerprinting, not their algorithm.
+"""
+
+import math
+
+from spurious.core.analyst import Dialogue
+from spurious.core.oracle import Answer, Plan
+from spurious.core.scenario import Scenario
+from spurious.lab.fingerprint.tracing import Population, Tracer
+
+USERS_PER_ROW = 16
+
+
+def fingerprint(
+    rows: int,
+    rounds: int,
+    seed: int,
+    *,
+    failure_prob: float = 0.05,
+    centre_slope: bool = False,
+    accuse: bool = True,
+) -> Scenario:
+    """Find the sample's users and zero them, which leaves the oracle blind.
+
+    `centre_slope` measures each answer against the oracle's own recent trend. That breaks a
+    noiseless mean in a number of rounds linear in m, but a lying oracle defeats it.
+    """
+    population = Population(USERS_PER_ROW * rows, seed)
+    threshold = 0.0 if accuse else math.inf
+
+    def analyst(seed: int) -> Dialogue[None]:
+        tracer = Tracer(population, seed, centre_slope=centre_slope)
+        answer = Answer(0.0)
+        for _ in range(rounds):
+            population.latest = tracer.advance(answer.value, threshold=threshold)
+            answer = yield population.latest[0]
+
+    return population.scenario(analyst, Plan(rounds, failure_prob))

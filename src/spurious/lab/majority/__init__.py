@@ -1,0 +1,1 @@
+"""The majority attack: its analyst, and what it achieves."""

@@ -1,0 +1,85 @@
+"""The referee: the only party that sees the sample, the answers and the truth together."""
+
+from array import array
+from collections.abc import Callable
+
+import numpy as np
+
+from spurious.core.analyst import converse
+from spurious.core.arrays import Floats, frozen, length
+from spurious.core.errors import BudgetExhausted
+from spurious.core.oracle import Answer, OracleFactory
+from spurious.core.query import Query
+from spurious.core.scenario import Scenario, ScenarioFactory
+from spurious.core.validation import require_count
+from spurious.lab.referee.transcript import Transcript
+from spurious.oracles.catalogue import oracle_factory
+from spurious.oracles.guard import guarded
+
+
+class _OutOfRounds(Exception):
+    """Ends an analyst that would go on past its plan."""
+
+
+def play(
+    scenario: Scenario | ScenarioFactory,
+    oracle: str | OracleFactory,
+    *,
+    rows: int,
+    seed: int = 0,
+    tolerance: float | None = None,
+    watch: Callable[[Query, Answer, Floats], object] | None = None,
+) -> Transcript:
+    """Draw `rows` rows, hand them to the oracle, and let the analyst ask.
+
+    The game ends when the analyst returns, the plan's rounds are over or the oracle refuses.
+    Scenario, sample, oracle and analyst draw on separate streams of `seed`. `tolerance` is the
+    ε of Definition 5.1, and `watch(query, answer, truth)` is called after each round.
+    """
+    require_count("rows", rows)
+    require_count("seed", seed, least=0)
+    # Plain numbers, since a generator made from a child sequence can name its siblings.
+    scenario_seed, sample_seed, oracle_seed, analyst_seed = (
+        np.random.SeedSequence(seed).generate_state(4, np.uint64).tolist()
+    )
+    game = scenario if isinstance(scenario, Scenario) else scenario(scenario_seed)
+    sample = frozen(game.draw(rows, np.random.default_rng(sample_seed)))
+    rounds, truth_of = game.plan.rounds, game.truth
+    errors, gaps, radii, bounds, misses = (array("d") for _ in range(5))
+
+    def score(query: Query) -> Answer:
+        if len(errors) == rounds:
+            raise _OutOfRounds
+        answer = ask(query)
+        truth = truth_of(query)
+        errors.append(_distance(answer.value, truth))
+        gaps.append(_distance(query.mean(sample), truth))
+        radii.append(answer.radius)
+        bounds.append(query.bound)
+        if tolerance is not None:
+            misses.append(np.count_nonzero(np.abs(answer.value - truth) > tolerance) / len(truth))
+        if watch is not None:
+            watch(query, answer, truth)
+        return answer
+
+    result, refusal = None, None
+    try:
+        ask = guarded(oracle_factory(oracle), sample, game.plan, np.random.default_rng(oracle_seed))
+        result = converse(game.analyst(analyst_seed), score)
+    except BudgetExhausted as error:
+        refusal = str(error) or "no reason given"
+    except _OutOfRounds:
+        pass
+    return Transcript(
+        errors=np.array(errors),
+        gaps=np.array(gaps),
+        radii=np.array(radii),
+        bounds=np.array(bounds),
+        misses=None if tolerance is None else np.array(misses),
+        refusal=refusal,
+        result=result,
+    )
+
+
+def _distance(first: Floats, second: Floats) -> float:
+    return abs(first.item() - second.item()) if len(first) == 1 else length(first - second)

@@ -1,0 +1,82 @@
+"""Experiments' outcomes as figures, and as one page that sets each claim beside its measurement."""
+
+import math
+from collections import Counter
+from collections.abc import Iterable, Mapping
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from spurious.lab.reproduce.catalogue import experiment
+from spurious.lab.reproduce.experiment import Outcome, Panel
+from spurious.lab.reproduce.exponents import RULE
+from spurious.reports.pages import BLUE, GREEN, GREY, ORANGE, new_figure, render
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
+
+QUICK = "This was a quick run, with few trials and small sizes; a full run settles more."
+
+_SCOPE = (
+    "The count includes controls and claims about this library's own oracles, so it is not a score "
+    "for the paper."
+)
+_COLOURS = (BLUE, ORANGE, GREEN, "#9b3fa8", "#b8860b", "#c2264b")
+_MARKERS = "os^Dvp"
+
+
+def tally(outcomes: Iterable[Outcome]) -> str:
+    counts = Counter(finding.verdict for outcome in outcomes for finding in outcome.findings)
+    parts = (f"{counts[word]} {word}" for word in ("supported", "not supported", "inconclusive"))
+    return f"Of {counts.total()} claims: {', '.join(parts)}."
+
+
+def figure(outcome: Outcome) -> "Figure":
+    count = len(outcome.panels)
+    across = 3 if count in (3, 5, 6) else min(count, 2)
+    down = math.ceil(count / across)
+    drawing = new_figure(7.0 + 1.2 * across, (5.4 if count == 1 else 4.4) * down)
+    drawing.set_layout_engine("constrained", hspace=0.06, wspace=0.04)
+    for place, panel in enumerate(outcome.panels, 1):
+        _draw(drawing.add_subplot(down, across, place), panel)
+    return drawing
+
+
+def page(outcomes: Mapping[str, Outcome], figures: Mapping[str, "Figure"], *, quick: bool) -> str:
+    return render(
+        "spurious.lab.reproduce",
+        title="Making Progress Based on False Discoveries, measured",
+        tally=tally(outcomes.values()),
+        notes=[_SCOPE, RULE, *[QUICK] * quick],
+        sections=[(name, experiment(name), o, figures[name]) for name, o in outcomes.items()],
+    )
+
+
+def _draw(axes: "Axes", panel: Panel) -> None:
+    from matplotlib.ticker import LogLocator, NullFormatter
+
+    series = -1
+    for curve in panel.curves:
+        y = np.where(np.isfinite(curve.y), curve.y, np.nan)
+        if curve.style == "guide":
+            axes.plot(curve.x, y, ":", color=GREY)
+            end = (float(curve.x[-1]), float(y[-1]))
+            axes.annotate(f" {curve.label}", end, color=GREY, fontsize=8, va="center")
+            continue
+        series += curve.style == "measured" or series < 0
+        line = "--" if curve.style == "formula" else "-" + _MARKERS[series % len(_MARKERS)]
+        colour = _COLOURS[series % len(_COLOURS)]
+        axes.plot(curve.x, y, line, color=colour, markersize=4, linewidth=1.3, label=curve.label)
+    axes.set(xlabel=panel.x_label, ylabel=panel.y_label)
+    axes.set_title(panel.title, fontsize=10, loc="left")
+    for name in panel.logarithmic:
+        axes.set(**{f"{name}scale": "log"})
+        axis = axes.xaxis if name == "x" else axes.yaxis
+        low, high = axis.get_data_interval()
+        if 0 < high < 300 * low:  # Powers of ten alone would leave too few labels.
+            marks = (1, 1.5, 2, 3, 5, 7) if high < 8 * low else (1, 2, 5)
+            axis.set_major_locator(LogLocator(subs=marks if high < 40 * low else (1, 3)))
+            axis.set_major_formatter("{x:,g}")
+            axis.set_minor_formatter(NullFormatter())
+    axes.legend(frameon=False, fontsize=8, loc="upper center", bbox_to_anchor=(0.5, -0.17), ncols=2)

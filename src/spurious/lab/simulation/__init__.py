@@ -1,0 +1,1 @@
+"""The GD simulation: gradient descent acts out any analyst."""

@@ -1,1 +1,0 @@
-"""The paper's reductions, as adapters between oracles and between scenarios."""

@@ -1,0 +1,121 @@
+"""A fit in plain words, as a figure and as a page."""
+
+import math
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from spurious.reports.numbers import downward, nearest, percent, span, upward
+from spurious.reports.pages import BLUE, GREEN, ORANGE, new_figure, render
+from spurious.training.result import FitResult
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+_WEIGHTS_SHOWN = 25
+
+
+def headline(result: FitResult, subject: str) -> str:
+    model = result.model
+    positive = "" if model.positive is None else f" (positive class: {model.positive})"
+    return (
+        f"Fitted {subject}{positive}: {result.rows:,} rows, {len(result.weights):,} features, "
+        f"{model.loss} loss, {len(result.steps):,} steps, {result.oracle} oracle."
+    )
+
+
+def findings(result: FitResult) -> list[str]:
+    """The final look first, then any doubts about the table, then the steps."""
+    look = result.accuracy
+    clip = "" if result.error_clip is None else f" (clipped at {nearest(result.error_clip, 6)})"
+    sentences = [
+        f"{result.metric.capitalize()}{clip}: {nearest(look.value, 4)} on "
+        f"{result.look_rows:,} held-back rows, and {span(look.low, look.high)} in the population.",
+        *result.notes,
+        *_about_steps(result),
+    ]
+    if result.halted:
+        sentences.append(
+            f"The oracle halted after {result.covered_steps:,} steps: {result.halted}. "
+            "Training went on uncertified; the interval above still holds."
+        )
+    sentences.append(
+        f"These statements hold together with {percent(result.confidence)} confidence, if "
+        "the rows are independent draws from one population and no earlier result on them "
+        "shaped this fit."
+    )
+    if result.own_oracle and result.covered_steps:
+        sentences.append(
+            f"The radii, and so the certified steps, are only what {result.oracle} claims: no "
+            "theorem here covers them. The final interval does not depend on them."
+        )
+    return sentences
+
+
+def _about_steps(result: FitResult) -> list[str]:
+    radii = [step.radius for step in result.steps if math.isfinite(step.radius)]
+    total, certified = len(result.steps), result.certified_steps
+    if not radii:
+        return [f"None of the {total:,} steps has a certificate: they are unproven, not wrong."]
+    least, most = upward(min(radii)), upward(max(radii))  # Each is a certificate.
+    size = most if least == most else f"{least} to {most}"
+    sentences = [
+        f"The gradient's direction was certified for {certified:,} of {total:,} steps: there the "
+        "radius was below the gradient's norm. That is no promise that a step lowered the loss."
+    ]
+    if not certified:
+        sentences = [
+            f"The gradient's direction was certified for 0 of {total:,} steps, as the radius was "
+            "never below the gradient's norm. The steps are unproven, not wrong."
+        ]
+    elif certified < total:
+        sentences.append(f"The other {total - certified:,} steps are unproven, not wrong.")
+    vacuous = min(radii) >= result.gradient_bound
+    sentences.append(
+        f"Radius: {size}, against a first gradient of norm "
+        f"{downward(result.steps[0].gradient_norm)}."
+        + (f" That is vacuous: no gradient exceeds {result.gradient_bound:g}." if vacuous else "")
+    )
+    return sentences
+
+
+def figure(result: FitResult) -> "Figure":
+    steps = np.arange(1, len(result.steps) + 1)
+    norms = np.array([step.gradient_norm for step in result.steps])
+    radii = np.array([step.radius for step in result.steps])
+    drawing = new_figure()
+    axes = drawing.subplots()
+    marker = "o" if len(steps) <= 20 else None
+    axes.plot(steps, norms, color=BLUE, marker=marker, label="gradient norm")
+    if result.covered_steps:
+        axes.plot(steps, radii, color=ORANGE, marker=marker, label="certified radius")
+    if result.certified_steps:
+        axes.fill_between(
+            np.repeat(steps, 2) + np.tile([-0.5, 0.5], len(steps)),
+            0,
+            1,
+            where=np.repeat(radii < norms, 2).tolist(),
+            transform=axes.get_xaxis_transform(),
+            color=GREEN,
+            alpha=0.15,
+            linewidth=0,
+            label="direction certified",
+        )
+    axes.set(xlabel="step", ylabel="Euclidean length", yscale="log" if norms.any() else "linear")
+    drawing.legend(loc="outside upper center", ncols=3, frameon=False)
+    return drawing
+
+
+def page(result: FitResult, subject: str) -> str:
+    names, weights = result.model.feature_names, result.weights
+    largest = np.argsort(-np.abs(weights))[:_WEIGHTS_SHOWN]
+    return render(
+        "spurious.training",
+        title=f"Certified fit of {subject}",
+        headline=headline(result, subject),
+        findings=findings(result),
+        notes=result.notes,
+        figure=figure(result),
+        features=len(names),
+        weights=[(names[index], f"{weights[index]:+.3f}") for index in largest],
+    )
