@@ -12,9 +12,9 @@ from numpy.typing import NDArray
 from spurious.core.arrays import Floats, Indices
 from spurious.core.errors import InputError
 from spurious.core.splitting import split_stream
-from spurious.holdout.inputs.classes import ClassNames, order_is_known
 from spurious.holdout.inputs.ids import refuse_repeats
 from spurious.holdout.metrics.metric import Metric
+from spurious.tables.classes import ClassNames, order_is_known
 from spurious.tables.table import Column
 from spurious.tables.text import quote
 

@@ -1,10 +1,10 @@
 """Turn the ledger's records into a `Status`."""
 
-from spurious.holdout.inputs.classes import NO_CLASS
 from spurious.holdout.ledger.records import Final, Ledger
 from spurious.holdout.results import FinalLook, PastCheck, Status
 from spurious.holdout.verdicts import widening
 from spurious.holdout.wording import claim_in_words, clipped_shares, subject_in_words
+from spurious.tables.classes import NO_CLASS
 
 
 def describe(ledger: Ledger, final: Final) -> FinalLook:

@@ -9,10 +9,10 @@ import numpy as np
 
 from spurious.core.arrays import Indices
 from spurious.core.errors import InputError
-from spurious.holdout.inputs.classes import NO_CLASS, ClassNames
 from spurious.holdout.inputs.predictions import finite
 from spurious.holdout.metrics.metric import Metric
 from spurious.holdout.settings import Design
+from spurious.tables.classes import NO_CLASS, ClassNames
 from spurious.tables.table import Column, Table
 from spurious.tables.text import fold, quote, some
 

@@ -11,8 +11,8 @@ from numpy.typing import NDArray
 
 from spurious.core.arrays import Floats, Indices
 from spurious.core.errors import InputError
-from spurious.holdout.inputs.classes import NO_CLASS
 from spurious.holdout.settings import Design, refuse_empty, refuse_mostly_clipped
+from spurious.tables.classes import NO_CLASS
 from spurious.tables.frames import as_column
 from spurious.tables.table import Column
 from spurious.tables.text import printed, some
