@@ -7,7 +7,7 @@ import pytest
 
 from spurious.core.errors import InputError
 from spurious.tables.frames import as_column
-from spurious.training.targets import Classes, Scale
+from spurious.training.targets import Scale, Sides
 
 pytestmark = pytest.mark.filterwarnings("error")
 
@@ -23,7 +23,7 @@ def fit(kind, cells, *arguments, open_count=None):
 )
 def test_labels_come_back_as_given(make, pair):
     cells = make([pair[1], pair[0]])
-    classes = Classes.from_json(json.loads(json.dumps(fit(Classes, cells, None).to_json())))
+    classes = Sides.from_json(json.loads(json.dumps(fit(Sides, cells, None).to_json())))
     assert classes.encode(as_column(cells, "y")).tolist() == [1, -1]
     labels = classes.decode(np.array([-0.1, 2.0])).tolist()
     assert [(label, type(label)) for label in labels] == [(label, type(label)) for label in pair]
@@ -31,14 +31,14 @@ def test_labels_come_back_as_given(make, pair):
 
 @pytest.mark.parametrize("cells", [["1", "0", "1.0", "0.00"], ["Yes", "no", "yes ", "NO"]])
 def test_spellings_of_one_class_are_merged(cells):
-    assert fit(Classes, cells, None).encode(as_column(cells, "y")).tolist() == [1, -1, 1, -1]
+    assert fit(Sides, cells, None).encode(as_column(cells, "y")).tolist() == [1, -1, 1, -1]
 
 
 def test_choosing_the_positive_class():
-    assert fit(Classes, ["a", "b", "c"], "B") == Classes("b", "not b")
-    assert fit(Classes, [0, 1], "0") == Classes(0, 1)
-    assert fit(Classes, ["007", "7"], "007") == Classes("007", "7")
-    assert fit(Classes, np.array([False, True]), 1).positive is True
+    assert fit(Sides, ["a", "b", "c"], "B") == Sides("b", "not b")
+    assert fit(Sides, [0, 1], "0") == Sides(0, 1)
+    assert fit(Sides, ["007", "7"], "007") == Sides("007", "7")
+    assert fit(Sides, np.array([False, True]), 1).positive is True
 
 
 @pytest.mark.parametrize(
@@ -56,15 +56,15 @@ def test_choosing_the_positive_class():
 )
 def test_bad_classes(cells, positive, message):
     with pytest.raises(InputError, match=message):
-        fit(Classes, cells, positive, open_count=2)
+        fit(Sides, cells, positive, open_count=2)
 
 
 @pytest.mark.parametrize(
     ("kind", "cells", "arguments"),
     [
-        (Classes, ["yes", "no"], [None]),
-        (Classes, ["yes", "no"], ["yes"]),
-        (Classes, [1, 0], ["1"]),
+        (Sides, ["yes", "no"], [None]),
+        (Sides, ["yes", "no"], ["yes"]),
+        (Sides, [1, 0], ["1"]),
         (Scale, ["1.234", "2.345"], []),
         (Scale, [1.0, 1.0], []),
     ],
@@ -102,7 +102,7 @@ def test_bad_numeric_targets(cells, message):
         fit(Scale, cells)
 
 
-@pytest.mark.parametrize("kind", [Classes, Scale])
+@pytest.mark.parametrize("kind", [Sides, Scale])
 @pytest.mark.parametrize(
     "record", [None, {}, {"positive": 1, "negative": 1.0}, {"center": 0, "spread": 0}]
 )

@@ -5,8 +5,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import betainc, gammaln, ndtr, ndtri_exp
+from scipy.special import betainc, ndtr, ndtri_exp
 
+from spurious.bounds.binomial import binomial_masses
 from spurious.bounds.intervals import upper_bound
 from spurious.checks.schedule import Schedule
 from spurious.core.errors import InputError
@@ -72,19 +73,14 @@ class _SignTest:
         self._summed = expected <= _MOST_SUMMED
         if not self._summed:
             return
-        reach = 8 * math.sqrt(expected) + 8
-        counts = np.arange(max(0, int(expected - reach)), min(rows, int(expected + reach)) + 1)
-        # Ratios of successive binomial masses stay accurate however many rows there are.
-        odds = math.log(disagreement) - math.log(max(1 - disagreement, 1e-300))
-        log_mass = np.cumsum(np.log(rows - counts + 1.0) + odds) - gammaln(counts + 1)
-        mass = np.exp(log_mass - log_mass.max())
+        counts, mass = binomial_masses(rows, disagreement)
         failing, passing = np.zeros_like(counts), counts + 1  # Numbers of wins.
         while np.any(passing - failing > 1):
             wins = np.maximum(1, (failing + passing) // 2)
             passes = betainc(wins, counts - wins + 1, 0.5) <= math.exp(log_level)
             failing, passing = np.where(passes, failing, wins), np.where(passes, wins, passing)
         possible = passing <= counts
-        self._mass = (mass / mass.sum())[possible]
+        self._mass = mass[possible]
         self._shapes = passing[possible], (counts - passing + 1)[possible]
 
     def power(self, gain: float) -> float:

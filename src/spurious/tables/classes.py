@@ -1,4 +1,4 @@
-"""A holdout's classes, and how labels and predictions are matched to them by name."""
+"""Classes, and how labels and predictions are matched to them by name."""
 
 import hashlib
 from collections.abc import Iterable, Sequence
@@ -37,7 +37,7 @@ class ClassNames:
     ) -> "ClassNames":
         texts, codes = labels.distinct()
         if declared is None:
-            classes = cls._seen(texts, codes[open_rows])
+            classes = cls.seen(texts, codes[open_rows])
             classes._refuse_unfit(texts)
         else:
             listed = isinstance(declared, Iterable) and not isinstance(declared, str)
@@ -51,7 +51,7 @@ class ClassNames:
         return replace(classes, positive=classes._positive(positive))
 
     @classmethod
-    def _seen(cls, texts: list[str], open_codes: NDArray[np.int32]) -> "ClassNames":
+    def seen(cls, texts: list[str], open_codes: NDArray[np.int32]) -> "ClassNames":
         """Take the open rows' classes, each spelt as in the last row that has it."""
         present, from_end, counts = np.unique(
             open_codes[::-1], return_index=True, return_counts=True
@@ -59,7 +59,7 @@ class ClassNames:
         names: dict[str, str] = {}
         sizes: dict[str, int] = {}
         for place in np.argsort(from_end).tolist():
-            key = _cased_key(text := texts[present[place]])
+            key = class_key(text := texts[present[place]])
             names.setdefault(key, text)
             sizes[key] = sizes.get(key, 0) + counts[place]
         return cls(_sorted(names.values()), len(open_codes) < _FEW_ROWS or 1 in sizes.values())
@@ -72,7 +72,7 @@ class ClassNames:
                 "name the others too with --classes"
             )
         case_counts = len(set(map(_key, self.names))) < self.count
-        if case_counts and len(set(self._numbers(texts))) < len(set(map(_cased_key, texts))):
+        if case_counts and len(set(self._numbers(texts))) < len(set(map(class_key, texts))):
             raise InputError(
                 "letter case tells these classes apart, but the open rows do not show them all; "
                 "list every class with --classes"
@@ -86,6 +86,12 @@ class ClassNames:
     def sorted_unlike_text(self) -> bool:
         """Whether the names run in the order of their values, which as text they would not."""
         return tuple(sorted(self.names)) != self.names == _sorted(self.names)
+
+    @property
+    def later(self) -> int:
+        """Of two classes, the larger number or the later word, if there is one."""
+        pair = _orders(self.names) if self.count == 2 else []
+        return pair.index(max(pair)) if len(set(pair)) == 2 else NO_CLASS
 
     def find(self, texts: Sequence[str]) -> list[int]:
         """Match exactly or, where that leaves no doubt, whatever the case and with 1.0 as 1."""
@@ -111,8 +117,7 @@ class ClassNames:
 
     def _positive(self, positive: object) -> int:
         if positive is None:
-            pair = _orders(self.names) if self.count == 2 else []
-            return pair.index(max(pair)) if len(set(pair)) == 2 else NO_CLASS
+            return self.later
         (index,) = self.find([spell(positive)])
         if self.count != 2 or not 0 <= index < 2:
             raise InputError(
@@ -134,8 +139,8 @@ def _key(text: str) -> str:
     return _FLAGS.get(key, key)
 
 
-def _cased_key(text: str) -> str:
-    """As `_key`, but in a short code such as `a` or `Ab`, case counts."""
+def class_key(text: str) -> str:
+    """Identify `Yes` with `yes`, and `1.0` with `1` and `true`, but not `a` with `A`."""
     key = category_key(unguarded(text))
     return _FLAGS.get(key, key)
 

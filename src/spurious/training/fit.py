@@ -25,7 +25,7 @@ from spurious.training.losses import CustomLoss, LinearLoss, Loss, PerRow
 from spurious.training.model import Model, mapped_rows, scores_of, unshrunk
 from spurious.training.result import FitResult, Step
 from spurious.training.split import allot, open_oracle
-from spurious.training.targets import Classes, Scale
+from spurious.training.targets import Scale, Sides
 
 MOST_STEPS = 1_000_000
 _STEP_SIZE = 4.0  # The logistic loss has curvature at most 1/4 on rows in the unit ball.
@@ -75,7 +75,7 @@ def fit(
     target = (
         Scale.fit(labels, order[parts.open], missing)
         if objective.regression
-        else Classes.fit(labels, order[parts.open], positive, missing)
+        else Sides.fit(labels, order[parts.open], positive, missing)
     )
     features = FeatureMap.fit(table, order[parts.open], categorical=categorical, missing=missing)
     rows, shrink = mapped_rows(features, table, order)
@@ -96,7 +96,7 @@ def fit(
     def errors(weights: Floats, part: slice) -> Floats:
         """Each row's error, scaled to [0, 1]."""
         scores = scores_of(rows[part], weights)
-        if isinstance(target, Classes):
+        if isinstance(target, Sides):
             return np.asarray((scores > 0) != (targets[part] > 0), np.float64)
         misses = np.abs(unshrunk(scores, shrink[part]) - targets[part])
         return np.minimum(misses, _ERROR_CLIP) / _ERROR_CLIP

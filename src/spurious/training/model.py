@@ -17,11 +17,11 @@ from spurious.tables.frames import as_table
 from spurious.tables.output import write_atomically
 from spurious.tables.table import Table
 from spurious.training.features import FeatureMap
-from spurious.training.targets import Classes, Scale
+from spurious.training.targets import Scale, Sides
 
 _FORMAT = "spurious-model"
 _VERSION = 1
-_TARGETS: dict[str, type[Classes | Scale]] = {"classification": Classes, "regression": Scale}
+_TARGETS: dict[str, type[Sides | Scale]] = {"classification": Sides, "regression": Scale}
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,7 +31,7 @@ class Model:
     weights: Floats
     loss: str
     _features: FeatureMap
-    _target: Classes | Scale
+    _target: Sides | Scale
 
     @property
     def columns(self) -> tuple[str, ...]:
@@ -51,7 +51,7 @@ class Model:
     @property
     def positive(self) -> object:
         """The class that a positive score stands for; None for regression."""
-        return self._target.positive if isinstance(self._target, Classes) else None
+        return self._target.positive if isinstance(self._target, Sides) else None
 
     def predict(self, X: object) -> NDArray[Any]:
         """Return a label for each row, or for regression a value in the target's units."""

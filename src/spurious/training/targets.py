@@ -9,7 +9,8 @@ from numpy.typing import NDArray
 
 from spurious.core.arrays import Floats, Indices
 from spurious.core.errors import InputError
-from spurious.tables.numerals import MISSING, natural_order, numerals, sentinels
+from spurious.tables.classes import NO_CLASS, ClassNames, class_key
+from spurious.tables.numerals import MISSING, numerals, sentinels
 from spurious.tables.table import Column
 from spurious.tables.text import category_key, label_key, quote, some, spell
 from spurious.training.stored import damaged, field, number
@@ -19,12 +20,12 @@ Label: TypeAlias = str | int | float | bool
 _FARTHEST = 1e6  # In spreads.
 _LARGEST = 1e300
 _NORMAL_IQR = 1.349
-_SYNONYMS = {"1": "true", "0": "false", "true": "1", "false": "0"}
+_FLAGS = {"true", "false", "yes", "no"}
 
 
 @dataclass(frozen=True)
-class Classes:
-    """Two classes, or one against the rest. Their names come from the open rows alone."""
+class Sides:
+    """The labels that a score's sign stands for. They come from the open rows alone."""
 
     positive: Label
     negative: Label
@@ -36,63 +37,53 @@ class Classes:
         open_rows: Indices,
         positive: object | None = None,
         missing: Sequence[str] = (),
-    ) -> "Classes":
+    ) -> "Sides":
         """Name the classes, or refuse the column as a whole."""
         target = f"the target {quote(column.name)}"
         texts, codes = column.distinct()
         if "" in texts:
             raise _empty(column, codes == texts.index(""))
-        keys = [category_key(text) for text in texts]
-        folded = {key: label_key(key) for key in keys}
-        ranks = zip(natural_order(list(folded.values())), folded, strict=True)
-        classes = [key for _, key in sorted(ranks)]
+        folded = [label_key(text) for text in texts]
         # `NA` can be a class among words, but among numbers or yes and no it is a gap.
-        named = list(set(folded.values()) - MISSING - {"true", "false", "yes", "no"})
-        if np.isfinite(numerals(named)).all():
-            gaps = np.array([folded[key] in MISSING for key in keys], bool)[codes]
+        if np.isfinite(numerals(list(set(folded) - MISSING - _FLAGS))).all():
+            gaps = np.array([key in MISSING for key in folded], bool)[codes]
             if gaps.any():
                 raise _empty(column, gaps)
+        classes = ClassNames.seen(texts, codes)  # Those of other rows can only cause a refusal.
         # With two classes the marker is meant for the features, as 0 often is.
-        if len(classes) > 2:
+        if classes.count > 2:
             markers = {label_key(spell(word)) for word in missing}
-            _refuse_marked(column, np.array([folded[key] in markers for key in keys], bool)[codes])
-        shown = dict(zip(keys, texts, strict=True))
-        listing = some([shown[key] for key in classes], 5)
-        if len(classes) == 1:
+            _refuse_marked(column, np.array([key in markers for key in folded], bool)[codes])
+        listing = some(classes.names, 5)
+        if classes.count == 1:
             raise InputError(f"{target} has one class only, {listing}; two are needed")
-        if positive is None and len(classes) > 2:
+        chosen = classes.later if positive is None else classes.find([spell(positive)])[0]
+        if chosen == NO_CLASS:
             raise InputError(
-                f"{target} has {len(classes):,} classes ({listing}); choose one against the rest "
+                f"{target} has {classes.count:,} classes ({listing}); choose one against the rest "
                 "with --positive, or predict a number with --loss huber"
+                if positive is None
+                else f"--positive {quote(positive)} is not in {target}: it has {listing}"
             )
 
         # Each class takes the spelling and the type of its first open row.
-        labels: dict[str, Label] = {}
         ordered = np.sort(open_rows)
-        for row in ordered[np.sort(np.unique(codes[ordered], return_index=True)[1])]:
-            labels.setdefault(keys[codes[row]], column.value(row))
-        chosen = classes[-1] if positive is None else category_key(spell(positive))
-        alike = [key for key in classes if folded[key] == label_key(chosen)]
-        chosen = alike[0] if len(alike) == 1 else chosen
-        if chosen not in labels and _SYNONYMS.get(chosen) in labels and chosen not in shown:
-            chosen = _SYNONYMS[chosen]
-        if chosen not in shown:
-            raise InputError(f"--positive {quote(positive)} is not in {target}: it has {listing}")
-        others = [label for key, label in labels.items() if key != chosen]
-        if chosen not in labels or not others:
-            rare = next(key for key in (chosen, *classes) if key not in labels)
+        shown, first = np.unique(classes.encode(column)[ordered], return_index=True)
+        rows = dict(zip(shown.tolist(), ordered[first].tolist(), strict=True))
+        if chosen not in rows or len(rows) == 1:
+            rare = next(place for place in (chosen, *range(classes.count)) if place not in rows)
             raise InputError(
-                f"class {quote(shown[rare])} of {target} is too rare: none of its rows fell among "
-                f"the {len(open_rows):,} used for learning; add rows of that class"
+                f"class {quote(classes.names[rare])} of {target} is too rare: none of its rows "
+                f"fell among the {len(open_rows):,} used for learning; add rows of that class"
             )
-        rest = others[0] if len(others) == 1 else f"not {spell(labels[chosen])}"
-        return cls(labels[chosen], rest)
+        label = column.value(rows.pop(chosen))
+        return cls(label, column.value(*rows.values()) if len(rows) == 1 else f"not {spell(label)}")
 
     def encode(self, column: Column) -> Floats:
         """Return +1 for the positive class and −1 for anything else."""
         texts, codes = column.distinct()
-        key = category_key(spell(self.positive))
-        return np.array([1.0 if category_key(text) == key else -1.0 for text in texts])[codes]
+        key = class_key(spell(self.positive))
+        return np.array([1.0 if class_key(text) == key else -1.0 for text in texts])[codes]
 
     def decode(self, scores: Floats) -> NDArray[Any]:
         """Return the positive label where the score is above zero, else the negative."""
@@ -108,7 +99,7 @@ class Classes:
         return {k: spell(v) if v in (np.inf, -np.inf) else v for k, v in asdict(self).items()}
 
     @classmethod
-    def from_json(cls, record: object) -> "Classes":
+    def from_json(cls, record: object) -> "Sides":
         """Invert `to_json`, refusing a damaged record."""
         pair = [field(record, key, str, int, float, bool) for key in ("positive", "negative")]
         if len({category_key(spell(label)) for label in pair} - {""}) < 2:

@@ -4,8 +4,19 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from spurious import EmpiricalOracle, GaussianOracle, InputError, Plan, Query, as_boolean, play
-from spurious.lab.simulation.bisection import BisectionOracle, Reply, SignOracle
+from spurious.lab.simulation.bisection import BisectionOracle, Reply, _sign
 from spurious.lab.simulation.derailing import Biased, with_means
+
+
+class SignOracle:
+    """Any oracle as a Boolean one."""
+
+    def __init__(self, oracle):
+        self.oracle = oracle
+
+    def reply(self, query):
+        answer = self.oracle.ask(query)
+        return Reply(_sign(answer), answer.radius)
 
 
 class Leaning:

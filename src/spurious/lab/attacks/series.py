@@ -4,7 +4,6 @@ import inspect
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from statistics import median
-from typing import NamedTuple
 
 import numpy as np
 
@@ -12,31 +11,15 @@ from spurious.core.errors import InputError
 from spurious.core.oracle import OracleFactory
 from spurious.core.validation import failure_prob_at, require_count, require_positive
 from spurious.lab.attacks.result import AttackResult
-from spurious.lab.fingerprint import attacks as query_attacks
-from spurious.lab.referee.setup import Request, Setup, require_room
-from spurious.lab.simulation import attacks as descent_attacks
+from spurious.lab.descent import attacks as descent
+from spurious.lab.fingerprint import attacks as fingerprint
+from spurious.lab.majority import attacks as majority
+from spurious.lab.referee.setup import Request, require_room
+from spurious.lab.simulation import attacks as simulation
 from spurious.oracles.catalogue import oracle_factory
 from spurious.oracles.guard import oracle_name
 
-
-class _Entry(NamedTuple):
-    """An attack, with a size at which it harms the sample mean in about a second."""
-
-    build: Callable[..., Setup]
-    rows: int
-    rounds: int
-
-
-ATTACKS = {
-    "majority": _Entry(query_attacks.majority, 1001, 101),
-    "fingerprint": _Entry(query_attacks.fingerprint, 32, 4000),
-    "post-hoc": _Entry(query_attacks.post_hoc, 1000, 400),
-    "composed": _Entry(query_attacks.composed, 2048, 2200),
-    "composed-gradient": _Entry(query_attacks.composed_gradient, 2048, 2200),
-    "second-step": _Entry(descent_attacks.second_step, 12, 3),
-    "gd-simulation": _Entry(descent_attacks.gd_simulation, 1001, 1000),
-    "post-hoc-gradient": _Entry(descent_attacks.post_hoc_gradient, 500, 100),
-}
+ATTACKS = majority.ATTACKS | fingerprint.ATTACKS | descent.ATTACKS | simulation.ATTACKS
 MOST_TRIALS = 100_000
 _MOST_RECORDED = 50_000_000
 _ROUNDS_PER_TICK = 64

@@ -9,7 +9,7 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from spurious.core.arrays import Floats, Indices
+from spurious.bounds.binomial import binomial_masses
 from spurious.core.errors import InputError
 from spurious.core.validation import require_count, require_probability
 from spurious.lab.descent.second_step import dimension_within, require_tilt
@@ -59,7 +59,7 @@ def draw_counts(
     rows: int, dimension: int, density: float, rng: np.random.Generator
 ) -> dict[int, int]:
     """Draw how many columns hold each number of ones, leaving out numbers that none holds."""
-    ones, masses = _binomial_masses(rows, density)
+    ones, masses = binomial_masses(rows, density, _LOG_TAIL)
     # Tails are summed from the far end, since subtracting from 1 would lose the small ones.
     chances = masses / np.cumsum(masses[::-1])[::-1]
     counts, left = {}, int(dimension)
@@ -87,7 +87,7 @@ def root_gap(empty: int, density: float = 0.5) -> float:
         return 0.0
     if (mean := empty * density) > 1e7:  # The series' next term is of order 1/mean².
         return math.sqrt(density) / 2 * (1 - (1 - density) / (8 * mean))
-    ones, masses = _binomial_masses(empty, density)
+    ones, masses = binomial_masses(empty, density, _LOG_TAIL)
     return float(masses @ np.sqrt(ones)) / (2 * math.sqrt(empty))
 
 
@@ -99,19 +99,6 @@ def _errors(
     first, root = slope * math.sqrt(spread), root_gap(empty, density)
     overlap = root * slope * density * math.sqrt(share)
     return first, math.sqrt(first**2 + 2 * overlap + root**2)
-
-
-def _binomial_masses(trials: int, chance: float) -> tuple[Indices, Floats]:
-    """Return the values that Bernstein's inequality does not rule out, and their masses."""
-    mean = trials * chance
-    reach = math.sqrt(2 * _LOG_TAIL * mean * (1 - chance)) + 2 * _LOG_TAIL / 3
-    values = np.arange(max(0, math.floor(mean - reach)), min(trials, math.ceil(mean + reach)) + 1)
-    # From ratios of neighbours, since log-factorials of a billion cancel to six digits.
-    steps = np.log((trials - values[:-1]) / values[1:]) + (math.log(chance) - math.log1p(-chance))
-    logs = np.concatenate([[0.0], np.cumsum(steps)])
-    masses = np.exp(logs - logs.max())
-    kept = masses > 0
-    return values[kept], masses[kept] / masses.sum()
 
 
 def _binomial(trials: int, chance: float, rng: np.random.Generator) -> int:

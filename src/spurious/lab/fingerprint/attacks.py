@@ -4,18 +4,13 @@ The fingerprinting analysts are imported where they are used, because they load 
 """
 
 import math
-from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
-from statistics import median
 
 from spurious.core.errors import InputError
 from spurious.core.validation import require_positive
 from spurious.lab.fingerprint.batch_gradient import as_gradient_queries
-from spurious.lab.majority.analyst import majority as majority_scenario
-from spurious.lab.majority.bounds import expected_gap
-from spurious.lab.referee.setup import Request, Setup, require_room
-from spurious.lab.referee.transcript import Transcript
+from spurious.lab.referee.setup import Entry, Request, Setup, last_gap, require_room
 
 MOST_BLOCKS = 1024
 _MOST_USERS = 32_000_000
@@ -24,24 +19,6 @@ _ROBUST_SLOWDOWN = 5
 """Against the sample mean at 64 blocks, Definition 5.1 takes this many times the rounds."""
 _TRACING_BITES_FROM = 50
 """Even at 8 rows, tracing takes over 100 rounds to break an oracle that starts accurate."""
-
-
-def majority(request: Request, *, control: bool = False) -> Setup:
-    """T coin queries, then a vote. In the control the vote ignores the answers."""
-    rows, coins = request.rows, request.rounds
-    require_room(rows * coins, "rows × rounds")
-    expected = 0.0 if control else expected_gap(rows, coins)
-    remark = f"Against the sample mean, the signed gap's expectation is exactly {expected:.3g}."
-    return Setup(
-        lambda seed: majority_scenario(
-            coins, adaptive=not control, failure_prob=request.failure_prob
-        ),
-        rows,
-        queries=coins + 1,
-        tolerance=request.tolerance or 0.1,
-        notes=lambda games: last_gap(games, coins + 1, remark),
-        bites_from=coins + 1,
-    )
 
 
 def fingerprint(request: Request, *, slope_centring: bool = False, control: bool = False) -> Setup:
@@ -145,14 +122,6 @@ def composed_gradient(request: Request, *, control: bool = False) -> Setup:
     )
 
 
-def last_gap(
-    games: Sequence[Transcript], queries: int, remark: str = "", *, index: int = -1, unit: float = 1
-) -> list[str]:
-    """Describe the gap of the query that all the others prepared, in games that got that far."""
-    gaps = [game.gaps[index] / unit for game in games if len(game) == queries]
-    return [f"The last query's gap was {median(gaps):.3g}. {remark}".strip()] if gaps else []
-
-
 def require_users(users: int, rounds: int) -> None:
     require_room(users, "users", _MOST_USERS)
     require_room(users * rounds, "users × rounds", _MOST_USER_ROUNDS)
@@ -182,3 +151,11 @@ def _blocks(request: Request, scale: float) -> tuple[int, float]:
             f"{min(MOST_BLOCKS, request.rows):,}, the most for these rows; raise --tolerance"
         )
     return blocks, request.tolerance
+
+
+ATTACKS = {
+    "fingerprint": Entry(fingerprint, rows=32, rounds=4000),
+    "post-hoc": Entry(post_hoc, rows=1000, rounds=400),
+    "composed": Entry(composed, rows=2048, rounds=2200),
+    "composed-gradient": Entry(composed_gradient, rows=2048, rounds=2200),
+}

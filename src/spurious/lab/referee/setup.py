@@ -3,7 +3,8 @@
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import TypeAlias, TypeVar
+from statistics import median
+from typing import NamedTuple, TypeAlias, TypeVar
 
 import numpy as np
 
@@ -80,6 +81,14 @@ class Setup:
         return f"the first round with {error}"
 
 
+class Entry(NamedTuple):
+    """An attack, with a size at which it harms the sample mean in about a second."""
+
+    build: Callable[..., Setup]
+    rows: int
+    rounds: int
+
+
 def rounds_to_confirm(break_round: _Rounds) -> _Rounds:
     """Return the horizon to which a break must last."""
     return 5 * break_round // 4 + 200
@@ -102,3 +111,11 @@ def require_room(amount: int, what: str, most: int = MOST_CELLS) -> None:
         raise InputError(
             f"{amount:,} {what} is over the limit of {most:,}; use fewer --rows or --rounds"
         )
+
+
+def last_gap(
+    games: Sequence[Transcript], queries: int, remark: str = "", *, index: int = -1, unit: float = 1
+) -> list[str]:
+    """Describe the gap of the query that all the others prepared, in games that got that far."""
+    gaps = [game.gaps[index] / unit for game in games if len(game) == queries]
+    return [f"The last query's gap was {median(gaps):.3g}. {remark}".strip()] if gaps else []

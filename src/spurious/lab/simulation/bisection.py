@@ -10,7 +10,7 @@ from spurious.bounds.rounding import round_up
 from spurious.core.analyst import Dialogue, converse, relay
 from spurious.core.arrays import Floats, Rows
 from spurious.core.errors import InputError
-from spurious.core.oracle import Answer, Oracle
+from spurious.core.oracle import Answer
 from spurious.core.query import Query
 from spurious.core.scenario import Scenario
 from spurious.core.validation import require_count
@@ -26,17 +26,6 @@ class Reply(NamedTuple):
 class BooleanOracle(Protocol):
     def reply(self, query: Query) -> Reply:
         """Say on which side of zero a scalar query's population mean lies."""
-
-
-@dataclass(frozen=True)
-class SignOracle:
-    """Any oracle as a Boolean one."""
-
-    oracle: Oracle
-
-    def reply(self, query: Query) -> Reply:
-        answer = self.oracle.ask(query)
-        return Reply(_sign(answer), answer.radius)
 
 
 @dataclass(frozen=True, eq=False)

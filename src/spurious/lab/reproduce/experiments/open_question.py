@@ -20,7 +20,7 @@ from spurious.training.descent import GradientDescent
 from spurious.training.features import FeatureMap
 from spurious.training.losses import LinearLoss
 from spurious.training.model import mapped_rows
-from spurious.training.targets import Classes
+from spurious.training.targets import Sides
 
 REAL, HARD = "real table", "hard function"
 _MOST_ROWS = 2_000_000
@@ -36,7 +36,7 @@ def _flight_rows() -> Rows:
     table = flights()
     everyone, labels = np.arange(len(table)), table.column(FLIGHTS_TARGET)
     rows, _ = mapped_rows(FeatureMap.fit(table.drop([labels.name]), everyone), table, everyone)
-    rows[:, -1] = Classes.fit(labels, everyone).encode(labels)
+    rows[:, -1] = Sides.fit(labels, everyone).encode(labels)
     return rows
 
 
