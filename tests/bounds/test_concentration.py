@@ -49,12 +49,12 @@ def test_fresh_radius_covers_unit_vectors(dimension):
 
 
 @pytest.mark.parametrize(
-    ("loud", "depth", "tuning", "slack"),
+    ("undecided", "depth", "tuning", "slack"),
     [(0, 3.68888, 0.129974, 0.00635976), (3, 18.5117, 0.250744, 0.0149970)],
 )
-def test_bernstein_references(loud, depth, tuning, slack):
+def test_bernstein_references(undecided, depth, tuning, slack):
     # These levels belong to a run of at most 120 checks.
-    log_level = math.log(0.05 / ((loud + 1) * (loud + 2) * math.comb(119, loud)))
+    log_level = math.log(0.05 / ((undecided + 1) * (undecided + 2) * math.comb(119, undecided)))
     assert -log_level == pytest.approx(depth, rel=3e-6)
     found = bernstein_tuning(0.04, 1.1, 10**4, log_level)
     assert found == pytest.approx(tuning, rel=3e-6)

@@ -153,18 +153,18 @@ def best_analyst(rows, failure_prob, nearest, *, counted=True):
             misses.append(np.array([not look.low <= truth <= look.high for look in looks])[ones])
             for bar in [truth + 1e-9, *bars[bars < truth][-nearest:]]:
                 claim = AtLeast(samples[0], bar, binary=True)
-                quiet = np.array([claim.passes(sample, log_level) for sample in samples])
-                claims.append((bar > truth, quiet[ones]))
+                certified = np.array([claim.passes(sample, log_level) for sample in samples])
+                claims.append((bar > truth, certified[ones]))
         return np.array(misses, float), claims
 
     def best(mass, schedule):
         misses, claims = moves((schedule if counted else Schedule(failure_prob)).log_level)
         options = [(misses @ mass).max()]
         if schedule.checks < 3:
-            passed, failed = schedule.after(quiet=True), schedule.after(quiet=False)
-            for false, quiet in claims:
-                won = mass @ quiet if false else best(mass * quiet, passed)
-                options.append(won + best(mass * ~quiet, failed))
+            passed, failed = schedule.after(certified=True), schedule.after(certified=False)
+            for false, certified in claims:
+                won = mass @ certified if false else best(mass * certified, passed)
+                options.append(won + best(mass * ~certified, failed))
         return max(options)
 
     return best(chances, Schedule(failure_prob))

@@ -15,18 +15,20 @@ from spurious.checks.schedule import Schedule
 
 def run(outputs, failure_prob=0.05):
     schedule = Schedule(failure_prob)
-    for quiet in outputs:
-        schedule = schedule.after(quiet=quiet)
+    for certified in outputs:
+        schedule = schedule.after(certified=certified)
     return schedule
 
 
 @pytest.mark.parametrize(("loud", "expected"), [(0, -3.68888), (3, -7.37776), (30, -13.3294)])
-def test_references(loud, expected):
-    assert run([False] * loud).log_level == pytest.approx(expected, rel=4e-6)
+def test_references(undecided, expected):
+    assert run([False] * undecided).log_level == pytest.approx(expected, rel=4e-6)
 
 
 def test_state_counts_checks_from_one():
-    assert run([True, False, True, False, True]) == Schedule(0.05, checks=5, loud=2, last_loud=4)
+    assert run([True, False, True, False, True]) == Schedule(
+        0.05, checks=5, undecided=2, last_undecided=4
+    )
 
 
 @pytest.mark.parametrize("checks", [0, 1, 5, 13])
@@ -40,8 +42,8 @@ def test_levels_of_all_histories_sum_to_less_than_the_failure_prob(checks):
 
 
 @given(st.integers(1, 10**9), st.integers(0, 10**12), st.floats(1e-300, 0.999))
-def test_level_is_just_below_the_exact_formula(f, quiet, failure_prob):
-    t = f + quiet
+def test_level_is_just_below_the_exact_formula(f, certified, failure_prob):
+    t = f + certified
     with mp.workdps(50):
         histories = mp.binomial(t - 1, f - 1) * (f + 1) * (f + 2) * t * (t + 1)
         exact = mp.log(mp.mpf(failure_prob) * f / histories)
@@ -52,8 +54,8 @@ def test_level_is_just_below_the_exact_formula(f, quiet, failure_prob):
 @given(st.lists(st.booleans(), max_size=60))
 def test_quiet_checks_are_free_and_loud_ones_are_not(outputs):
     schedule = run(outputs)
-    assert schedule.after(quiet=True).log_level == schedule.log_level
-    assert schedule.after(quiet=False).log_level < schedule.log_level
+    assert schedule.after(certified=True).log_level == schedule.log_level
+    assert schedule.after(certified=False).log_level < schedule.log_level
 
 
 @pytest.mark.parametrize(
@@ -94,6 +96,6 @@ def best_chance_of_a_wrong_statement(rows, log_levels, look):
 @pytest.mark.parametrize("look", [False, True])
 @pytest.mark.parametrize(("rows", "failure_prob"), [(12, 0.3), (20, 0.1), (30, 0.3)])
 def test_exhaustive_analyst_wins_only_if_rejections_go_uncounted(rows, failure_prob, look):
-    counted = [run([False] * loud, failure_prob).log_level for loud in range(4)]
+    counted = [run([False] * undecided, failure_prob).log_level for undecided in range(4)]
     assert 0 < best_chance_of_a_wrong_statement(rows, counted, look) <= failure_prob
     assert best_chance_of_a_wrong_statement(rows, counted[:1] * 4, look) > failure_prob

@@ -41,26 +41,26 @@ def patches(metric, real):
     return nudges
 
 
-def merits(metric, outputs, labels):
+def scaled_scores(metric, outputs, labels):
     if metric == "accuracy":
         return (outputs > 0.5) == labels
     return -np.square(outputs.clip(0, 1) - labels)
 
 
 def truth(metric, outputs):
-    return merits(metric, outputs, population()[1]).mean()
+    return scaled_scores(metric, outputs, population()[1]).mean()
 
 
 def climb(metric, start, rows, rng, stages, *, real=False):
     """Keep each patch that helps on these rows, and yield the model after each stage that does."""
     pool, labels = patches(metric, real), population()[1][rows]
     model, seen, nudges = start, start[rows], pool.take(rows, axis=1)
-    best = merits(metric, seen, labels).sum()
+    best = scaled_scores(metric, seen, labels).sum()
     for stage in np.split(rng.permutation(STEPS), stages):
         before = best
         for patch in stage:
             tried = seen + nudges[patch]
-            if (total := merits(metric, tried, labels).sum()) > best:
+            if (total := scaled_scores(metric, tried, labels).sum()) > best:
                 model, seen, best = model + pool[patch], tried, total
         if best > before:
             yield model
@@ -68,7 +68,9 @@ def climb(metric, start, rows, rng, stages, *, real=False):
 
 def plain_test_is_wrong(metric, start, tuned, rows):
     labels = population()[1][rows]
-    gains = 1.0 * merits(metric, tuned[rows], labels) - merits(metric, start[rows], labels)
+    gains = 1.0 * scaled_scores(metric, tuned[rows], labels) - scaled_scores(
+        metric, start[rows], labels
+    )
     called = gains.mean() > 1.96 * gains.std() / math.sqrt(len(rows))
     return called and truth(metric, tuned) <= truth(metric, start)
 
@@ -95,7 +97,7 @@ def tuning_loop(folder, metric, seed, stages, *, force=False, real=False, close_
     def submit(name, model):
         outputs = model[rows].clip(0, 1)
         steering = holdout.score(1 * (outputs > 0.5) if sign > 0 else outputs, name=name)
-        seen = merits(metric, model[open_rows], labels[open_rows]).mean()
+        seen = scaled_scores(metric, model[open_rows], labels[open_rows]).mean()
         assert math.isclose(sign * steering, seen)  # So the climb sees only what steering shows.
         truths[name] = truth(metric, model)
         return steering
@@ -149,7 +151,7 @@ def voting_loop_is_wrong(folder, seed, probes=31, rows=400):
         # A true claim, which passes just when the model is right on most of the sealed rows.
         bar = lower_bound(0.5 + 2 / rows, rows // 2, schedule.log_level, binary=True) - 1e-9
         passed = holdout.check(str(name), bar, force=True).passed
-        schedule = schedule.after(quiet=passed)
+        schedule = schedule.after(certified=passed)
         votes += model if passed else 1 - model
     holdout.score(1 * (votes > probes / 2), name="vote")
     above_chance = holdout.check("vote", 0.5 + 1e-9, force=True).passed

@@ -16,7 +16,7 @@ from hypothesis import strategies as st
 
 from spurious.tables.files import read_table
 from spurious.tables.frames import as_column, as_table
-from spurious.tables.text import spell
+from spurious.tables.text import as_text
 from spurious.training.features import FeatureMap
 
 WHOLE_SECONDS = st.datetimes(datetime.datetime(1950, 1, 1), datetime.datetime(2100, 1, 1)).map(
@@ -117,7 +117,7 @@ def test_a_narrow_float_is_the_number_that_it_prints_as(width, make):
 def test_a_column_is_spelt_like_its_cells_one_by_one(cells):
     column = as_column(cells, "x")
     texts, codes = column.distinct()
-    assert column.text().tolist() == [texts[code] for code in codes] == list(map(spell, cells))
+    assert column.text().tolist() == [texts[code] for code in codes] == list(map(as_text, cells))
     assert len(set(texts)) == len(texts)
 
 

@@ -112,28 +112,28 @@ def score(
     as_json: options.Json = False,
 ) -> None:
     """Record a model, and give its score on the open rows: free, and not certified."""
-    from spurious.holdout.scoring import read_design, score_model
+    from spurious.holdout.scoring import read_settings, score_model
     from spurious.holdout.wording import metric_in_words
     from spurious.tables.files import read_table
 
-    design = read_design(file.resolve())
+    settings = read_settings(file.resolve())
     table = read_table(
         predictions,
-        required=[design.id_column] + ([] if column is None else [column]),
+        required=[settings.id_column] + ([] if column is None else [column]),
         encoding=encoding,
         decimal=decimal,
         sheet=sheet,
         quotes=quotes,
-        numbers=threshold is not None or design.metric.reads in ("probabilities", "amounts"),
-        text=[design.id_column],
+        numbers=threshold is not None or settings.metric.reads in ("probabilities", "amounts"),
+        text=[settings.id_column],
     )
     scored = score_model(file.resolve(), table, name=name, threshold=threshold, column=column)
     if as_json:
         say_json(
-            {"name": name, "metric": design.metric.name, "certified": False} | scored._asdict()
+            {"name": name, "metric": settings.metric.name, "certified": False} | scored._asdict()
         )
         return
-    metric = metric_in_words(design.metric, scored.clipped)
+    metric = metric_in_words(settings.metric, scored.clipped)
     say(
         f"Steering {metric} of {name!r}: {scored.steering:.6g} (open rows only; not certified)",
         *(f"Note: {note}." for note in scored.notes),

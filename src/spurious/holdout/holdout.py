@@ -24,8 +24,8 @@ from spurious.holdout.results import Check, Comparison, FinalLook, Status
 from spurious.holdout.scoring import score_model
 from spurious.holdout.settings import (
     MOST_ROWS,
-    Design,
     Hints,
+    Settings,
     count_rows,
     encode_labels,
     require_size,
@@ -95,7 +95,7 @@ class Holdout:
         read = encode_labels(
             declared, label_column, np.flatnonzero(units < open_units), classes, positive
         )
-        design = Design(
+        settings = Settings(
             read.metric,
             read.classes,
             failure_prob,
@@ -107,7 +107,7 @@ class Holdout:
         )
         target = getattr(labels, "name", None)
         hints = Hints(target if isinstance(target, str) else None, read.ordered)
-        records.create(path, design, hints, units, read, stored_ids)
+        records.create(path, settings, hints, units, read, stored_ids)
         return cls(path.resolve())
 
     @classmethod
@@ -154,7 +154,7 @@ class Holdout:
         require_pair(new, old)
         question = Question(new, old, number("margin", margin))
         with open_ledger(self.path, write=True) as ledger:
-            metric = ledger.design.metric
+            metric = ledger.settings.metric
             if abs(question.bar) >= metric.width:
                 raise InputError(f"no two {metric.name} scores differ by {abs(question.bar):g}")
             return decide(ledger, question, Comparison, force=force)
@@ -176,7 +176,7 @@ class Holdout:
             raise InputError("give either --at-least or --at-most")
         question = Question(name, "", number("the bar", at_most if at_least is None else at_least))
         with open_ledger(self.path, write=True) as ledger:
-            metric = ledger.design.metric
+            metric = ledger.settings.metric
             if at_most is not None and not metric.lower_is_better:
                 raise InputError(f"higher is better for {metric.name}; use --at-least")
             low, high = metric.range
@@ -201,14 +201,14 @@ class Holdout:
             if (final := ledger.final()) and final[:2] == (name, other):
                 return describe(ledger, final)
             ledger.refuse_if_closed()
-            design, log_level = ledger.design, ledger.schedule().log_level
-            metric, sealed = design.metric, ledger.values(name, other, "sealed")
+            settings, log_level = ledger.settings, ledger.schedule().log_level
+            metric, sealed = settings.metric, ledger.values(name, other, "sealed")
             if other:
                 gain = final_gain(ledger.values(name, other, "open"), sealed, log_level)
                 value, low, high = (metric.width * x for x in astuple(gain))
             else:
-                merits = final_look(sealed, log_level, binary=design.binary)
-                value, *ends = map(metric.value_of, astuple(merits))
+                scaled_scores = final_look(sealed, log_level, binary=settings.binary)
+                value, *ends = map(metric.unscaled, astuple(scaled_scores))
                 low, high = sorted(ends)
             ledger.add_final(final := Final(name, other, value, low, high))
             return describe(ledger, final)
@@ -221,4 +221,4 @@ class Holdout:
     def open_rows(self) -> Indices:
         """Return the positions of the open rows, whose labels and errors you may study freely."""
         with open_ledger(self.path) as ledger:
-            return np.flatnonzero(ledger.units() < ledger.design.open_units)
+            return np.flatnonzero(ledger.units() < ledger.settings.open_units)

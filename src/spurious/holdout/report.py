@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 from spurious.holdout.results import Status
 from spurious.reports.numbers import percent, span
 from spurious.reports.pages import GREEN, GREY, ORANGE, new_figure, render
-from spurious.tables.text import some
+from spurious.tables.text import list_few
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -17,7 +17,7 @@ _MODELS_SHOWN = 10
 def overview(status: Status) -> str:
     units = f"{status.open + status.sealed:,} groups: " if status.grouped else ""
     direction = "lower" if status.lower_is_better else "higher"
-    terms = f" Classes: {some(status.classes)}." if status.classes else ""
+    terms = f" Classes: {list_few(status.classes)}." if status.classes else ""
     if status.bounds:
         terms += " Values count as clipped to [{:g}, {:g}].".format(*status.bounds)
     if status.floor:

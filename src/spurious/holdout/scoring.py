@@ -13,7 +13,7 @@ from spurious.holdout.inputs.predictions import Predictions, interpret
 from spurious.holdout.inputs.submission import Submission
 from spurious.holdout.ledger import store
 from spurious.holdout.ledger.records import Ledger, Model, open_file, open_ledger
-from spurious.holdout.settings import Design
+from spurious.holdout.settings import Settings
 from spurious.holdout.wording import Shares, clipped_shares
 from spurious.tables.text import quote
 
@@ -26,12 +26,12 @@ class Scored(NamedTuple):
     notes: tuple[str, ...]
 
 
-def read_design(path: Path) -> Design:
+def read_settings(path: Path) -> Settings:
     """Read what a caller needs to know to load predictions, and nothing of the history."""
     store.recognise(path)
     with open_ledger(path) as ledger:
         ledger.refuse_if_closed()
-        return ledger.design
+        return ledger.settings
 
 
 def score_model(
@@ -56,24 +56,26 @@ def score_model(
 
         with file.ledger() as ledger:
             ledger.refuse_if_closed()
-            design, hints, units = ledger.design, ledger.hints(), ledger.units()
-        metric, is_open = design.metric, units < design.open_units
+            settings, hints, units = ledger.settings, ledger.hints(), ledger.units()
+        metric, is_open = settings.metric, units < settings.open_units
         open_rows = np.flatnonzero(is_open)
 
         given = Submission.of(
-            data, design, hints, ids=ids, column=column, thresholded=threshold is not None
+            data, settings, hints, ids=ids, column=column, thresholded=threshold is not None
         )
-        order = given.order(design.rows, known_ids)
+        order = given.order(settings.rows, known_ids)
         if metric.reads == "scores" and column is None:
             refuse_other_scores(given.columns[0], given.spare, metric, order[open_rows])
-        predictions = interpret(given.columns, order, design, threshold, is_open)
+        predictions = interpret(given.columns, order, settings, threshold, is_open)
 
         with file.ledger() as ledger:
             labels, clipped = ledger.labels(), ledger.clipped_labels(len(open_rows))
         clipped |= metric.clips(predictions.values, labels, open_rows)
-        merits = np.bincount(units, metric.merits(predictions.values, labels)) / np.bincount(units)
-        open_merit = float(merits[: design.open_units].mean())
-        if given.as_target and open_merit == 1:
+        scaled_scores = np.bincount(
+            units, metric.scaled_scores(predictions.values, labels)
+        ) / np.bincount(units)
+        open_score = float(scaled_scores[: settings.open_units].mean())
+        if given.as_target and open_score == 1:
             raise _labels_again(given.columns[0].name)
 
         with file.ledger(write=True) as ledger:
@@ -82,9 +84,9 @@ def score_model(
                 notes = _reuse(ledger, name, known, predictions)
                 steering = known.steering
             else:
-                notes, steering = (), metric.value_of(open_merit)
+                notes, steering = (), metric.unscaled(open_score)
                 share = np.count_nonzero(clipped) / len(clipped)
-                ledger.add_model(name, predictions.digest, steering, merits, share)
+                ledger.add_model(name, predictions.digest, steering, scaled_scores, share)
             return Scored(steering, clipped_shares(ledger, name), given.notes + notes)
 
 
@@ -96,7 +98,7 @@ def _reuse(ledger: Ledger, name: str, known: Model, predictions: Predictions) ->
         raise InputError(
             f"{quote(name)} already names other predictions, so these were not stored; rename them"
         )
-    if ledger.design.metric.reads != "scores":
+    if ledger.settings.metric.reads != "scores":
         return ()
     return (
         f"the name {quote(name)} was already bound, so these scores were not stored and the first "

@@ -23,7 +23,7 @@ _FEW_CLIPPED = 10
 
 
 @dataclass(frozen=True)
-class Design:
+class Settings:
     """A unit is what is drawn independently: a row or, if rows are grouped, a group."""
 
     metric: Metric

@@ -9,14 +9,14 @@ from spurious.tables.classes import NO_CLASS
 
 def describe(ledger: Ledger, final: Final) -> FinalLook:
     clipped = clipped_shares(ledger, final.model, final.against)
-    subject = subject_in_words(final.model, final.against, ledger.design.metric, clipped)
+    subject = subject_in_words(final.model, final.against, ledger.settings.metric, clipped)
     return FinalLook(final.value, final.low, final.high, subject, clipped)
 
 
 def read_status(ledger: Ledger) -> Status:
-    design, stored = ledger.design, ledger.final()
+    settings, stored = ledger.settings, ledger.final()
     final = describe(ledger, stored) if stored else None
-    metric, classes = design.metric, design.classes
+    metric, classes = settings.metric, settings.classes
     return Status(
         metric=metric.name,
         lower_is_better=metric.lower_is_better,
@@ -24,12 +24,12 @@ def read_status(ledger: Ledger) -> Status:
         floor=metric.floor,
         classes=classes.names,
         positive=None if classes.positive == NO_CLASS else classes.names[classes.positive],
-        confidence=round(1 - design.failure_prob, 15),
-        id_column=design.id_column,
-        rows=design.rows,
-        grouped=design.grouped,
-        open=design.open_units,
-        sealed=design.sealed_units,
+        confidence=round(1 - settings.failure_prob, 15),
+        id_column=settings.id_column,
+        rows=settings.rows,
+        grouped=settings.grouped,
+        open=settings.open_units,
+        sealed=settings.sealed_units,
         models=ledger.steering(),
         history=tuple(
             PastCheck(
@@ -38,11 +38,11 @@ def read_status(ledger: Ledger) -> Status:
                     metric,
                     clipped_shares(ledger, past.question.model, past.question.against),
                 ),
-                certified=past.quiet,
+                certified=past.certified,
                 model=past.question.model,
                 models_before=past.models_before,
                 time=past.time,
-                widening=widening(past.before.after(quiet=past.quiet)),
+                widening=widening(past.before.after(certified=past.certified)),
             )
             for past in ledger.decisions()
         ),

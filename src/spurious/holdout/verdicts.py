@@ -9,7 +9,7 @@ from spurious.checks.claims import AtLeast, Claim, Gain, rows_to_tell
 from spurious.checks.schedule import Schedule
 from spurious.holdout.ledger.records import Ledger, Question
 from spurious.holdout.results import Verdict
-from spurious.holdout.settings import Design
+from spurious.holdout.settings import Settings
 from spurious.holdout.wording import claim_in_words, clipped_shares
 
 _Verdict = TypeVar("_Verdict", bound=Verdict)
@@ -18,34 +18,34 @@ _Verdict = TypeVar("_Verdict", bound=Verdict)
 def decide(ledger: Ledger, question: Question, kind: type[_Verdict], *, force: bool) -> _Verdict:
     """The caller's transaction must commit before the verdict leaves it."""
     ledger.refuse_if_closed()
-    design, (model, against, bar) = ledger.design, question
+    settings, (model, against, bar) = ledger.settings, question
     open_values = ledger.values(model, against, "open")
     claim: Claim = (
-        Gain(open_values, bar / design.metric.width, design.binary)
+        Gain(open_values, bar / settings.metric.width, settings.binary)
         if against
-        else AtLeast(open_values, float(design.metric.merit_of(bar)), design.binary)
+        else AtLeast(open_values, float(settings.metric.scaled(bar)), settings.binary)
     )
     schedule = ledger.schedule()
     if past := ledger.decision(question):
-        source, quiet, schedule = "record", past.quiet, past.before
+        source, certified, schedule = "record", past.certified, past.before
     elif force or claim.passes(open_values, schedule.log_level):
         source = "sealed"
-        quiet = claim.passes(ledger.values(model, against, "sealed"), schedule.log_level)
-        ledger.add_decision(question, schedule, quiet=quiet)
+        certified = claim.passes(ledger.values(model, against, "sealed"), schedule.log_level)
+        ledger.add_decision(question, schedule, certified=certified)
     else:
-        source, quiet = "screen", False
+        source, certified = "screen", False
 
-    reason, needed = _REASONS[source, quiet], None
-    if not quiet:
+    reason, needed = _REASONS[source, certified], None
+    if not certified:
         if source == "sealed":
             reason += (
-                f" to about {widening(schedule.after(quiet=False)):.2f} times its first width."
+                f" to about {widening(schedule.after(certified=False)):.2f} times its first width."
             )
-        needed, advice = _outlook(claim, design, schedule)
+        needed, advice = _outlook(claim, settings, schedule)
         reason += f" {advice}"
     clipped = clipped_shares(ledger, model, against)
-    words = claim_in_words(question, design.metric, clipped)
-    return kind(words, quiet, reason, source, needed, clipped)
+    words = claim_in_words(question, settings.metric, clipped)
+    return kind(words, certified, reason, source, needed, clipped)
 
 
 _REASONS = {
@@ -65,13 +65,13 @@ def widening(schedule: Schedule) -> float:
     return float(ndtri_exp(now) / ndtri_exp(first))
 
 
-def _outlook(claim: Claim, design: Design, schedule: Schedule) -> tuple[int | None, str]:
+def _outlook(claim: Claim, settings: Settings, schedule: Schedule) -> tuple[int | None, str]:
     """Say how many units would tell, from the open ones alone."""
     each_side = rows_to_tell(claim, schedule.log_level)
     if each_side is None:
         return None, "The open rows do not favour the claim, so more rows may not help."
-    needed, held = int(float(f"{2 * each_side:.2g}")), design.open_units + design.sealed_units
-    units = "groups" if design.grouped else "rows"
+    needed, held = int(float(f"{2 * each_side:.2g}")), settings.open_units + settings.sealed_units
+    units = "groups" if settings.grouped else "rows"
     advice = (
         f"If the open rows are typical, about {needed:,} {units} would tell; there are {held:,}."
     )

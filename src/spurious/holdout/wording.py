@@ -4,14 +4,14 @@ from typing import TypeAlias
 
 from spurious.holdout.ledger.records import Ledger, Question
 from spurious.holdout.metrics.metric import Metric
-from spurious.tables.text import spell
+from spurious.tables.text import as_text
 
 Shares: TypeAlias = dict[str, float | None]
 
 
 def clipped_shares(ledger: Ledger, *models: str) -> Shares:
     """Return the share of the open rows clipped for each model, if the metric clips at all."""
-    metric = ledger.design.metric
+    metric = ledger.settings.metric
     return {} if metric.floor is None and metric.bounds is None else ledger.clipped(*models)
 
 
@@ -19,7 +19,7 @@ def metric_in_words(metric: Metric, clipped: Shares) -> str:
     if metric.floor is not None:
         terms = f"probabilities floored at {metric.floor}"
     elif metric.bounds is not None:
-        terms = "values clipped to [{}, {}]".format(*map(spell, metric.bounds))
+        terms = "values clipped to [{}, {}]".format(*map(as_text, metric.bounds))
     else:
         return metric.name
     if shares := [

@@ -55,7 +55,7 @@ class GuessAndCheckOracle(PlannedOracle):
     @property
     def rejections(self) -> int:
         """How many checks have failed so far."""
-        return self._schedule.loud
+        return self._schedule.undecided
 
     def close(self) -> float:
         """Stop for good, and return ln β: the level left for one exact look at the check rows.
@@ -81,11 +81,11 @@ class GuessAndCheckOracle(PlannedOracle):
         evidence = self._compare(query, guess)
         widening = self._widening
         while (radius := widening * test.radius(self._schedule.log_level)) < query.bound:
-            quiet = evidence is not None and test.accepts(
+            certified = evidence is not None and test.accepts(
                 radius, *evidence, self._schedule.log_level
             )
-            self._schedule = self._schedule.after(quiet=quiet)
-            if quiet:
+            self._schedule = self._schedule.after(certified=certified)
+            if certified:
                 if widening > self._widening:
                     self._widening *= _WIDEN_LATER
                 return Answer(guess, radius)

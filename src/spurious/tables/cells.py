@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from spurious.core.arrays import Floats
-from spurious.tables.text import spell
+from spurious.tables.text import as_text
 
 Texts: TypeAlias = Any
 """An Arrow array of `TEXT`, without nulls."""
@@ -84,7 +84,7 @@ def _from_objects(values: NDArray[np.object_]) -> Cells:
     if plain:
         return typed
     order = np.argsort(np.concatenate(places), kind="stable")
-    return Written(pa.concat_arrays(list(map(spelled, parts))).take(order), typed)
+    return Written(pa.concat_arrays(list(map(as_texts, parts))).take(order), typed)
 
 
 def _of_one_type(values: NDArray[np.object_], kind: type) -> Cells:
@@ -96,7 +96,7 @@ def _of_one_type(values: NDArray[np.object_], kind: type) -> Cells:
         return values.astype(np.int64)
     if kind is str:
         return _from_objects(values)
-    texts = pa.array(map(spell, values), TEXT)
+    texts = pa.array(map(as_text, values), TEXT)
     if issubclass(kind, int | float | Decimal) or kind.__name__.lower() == "timedelta":
         written = pc.if_else(pc.equal(texts, ""), "nan", texts)
         return Written(texts, written.cast(pa.float64()).to_numpy())
@@ -113,8 +113,8 @@ def widened(numbers: NDArray[Any]) -> Floats:
     return numbers.astype(np.float64, copy=False)
 
 
-def spelled(cells: Cells) -> Texts:
-    """Return each cell as `spell` writes it."""
+def as_texts(cells: Cells) -> Texts:
+    """Return each cell as `as_text` writes it."""
     if isinstance(cells, Written):
         return cells.texts
     if cells.dtype.kind != "f":

@@ -11,7 +11,7 @@ from spurious.core.arrays import Indices
 from spurious.core.errors import InputError
 from spurious.tables.numerals import natural_order
 from spurious.tables.table import Column
-from spurious.tables.text import category_key, label_key, quote, some, spell, unguarded
+from spurious.tables.text import as_text, category_key, label_key, list_few, quote, unguarded
 
 NO_CLASS = -1
 _FLAGS = {"true": "1", "false": "0"}
@@ -41,13 +41,15 @@ class ClassNames:
             classes._refuse_unfit(texts)
         else:
             listed = isinstance(declared, Iterable) and not isinstance(declared, str)
-            names = tuple(map(spell, declared if listed else [declared]))
+            names = tuple(map(as_text, declared if listed else [declared]))
             if len(set(names) - {""}) < max(2, len(names)):
-                raise InputError(f"--classes needs two or more different names, not {some(names)}")
+                raise InputError(
+                    f"--classes needs two or more different names, not {list_few(names)}"
+                )
             classes = cls(_sorted(names) if isinstance(declared, set | frozenset) else names)
             if NO_CLASS in (found := classes.find(texts)):
                 stranger = quote(texts[found.index(NO_CLASS)])
-                raise InputError(f"the label {stranger} is not among the classes {some(names)}")
+                raise InputError(f"the label {stranger} is not among the classes {list_few(names)}")
         return replace(classes, positive=classes._positive(positive))
 
     @classmethod
@@ -118,11 +120,11 @@ class ClassNames:
     def _positive(self, positive: object) -> int:
         if positive is None:
             return self.later
-        (index,) = self.find([spell(positive)])
+        (index,) = self.find([as_text(positive)])
         if self.count != 2 or not 0 <= index < 2:
             raise InputError(
                 f"--positive {quote(positive)} must be one of exactly two classes, but they are "
-                f"{some(self.names)}; see --classes"
+                f"{list_few(self.names)}; see --classes"
             )
         return index
 

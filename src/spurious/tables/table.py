@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from spurious.core.arrays import Floats, Indices, frozen
 from spurious.core.errors import InputError
-from spurious.tables.cells import Cells, Texts, Written, as_cells, matching, spelled, widened
+from spurious.tables.cells import Cells, Texts, Written, as_cells, as_texts, matching, widened
 from spurious.tables.numerals import (
     SURELY_DECIMAL,
     Reading,
@@ -23,7 +23,7 @@ from spurious.tables.numerals import (
     read_numbers,
     sentinels,
 )
-from spurious.tables.text import fold, printed, quote, some
+from spurious.tables.text import fold, list_few, printed, quote
 
 
 class Column:
@@ -70,7 +70,7 @@ class Column:
 
     def strings(self) -> Texts:
         """Return each cell as stripped text; an empty cell is ""."""
-        return spelled(self._cells)
+        return as_texts(self._cells)
 
     def text(self) -> NDArray[np.object_]:
         """Return `strings()` as Python strings."""
@@ -88,7 +88,7 @@ class Column:
             alike = numbers.astype(np.int64)
         encoded = pa.array(alike).dictionary_encode()
         distinct = np.asarray(encoded.dictionary).astype(numbers.dtype)
-        return spelled(distinct), np.asarray(encoded.indices)
+        return as_texts(distinct), np.asarray(encoded.indices)
 
     def distinct(self) -> tuple[list[str], NDArray[np.int32]]:
         """Return `dictionary`, with Python strings."""
@@ -249,7 +249,7 @@ class Table:
             return self._columns[name]
         matches = [other for other in self._columns if fold(other) == fold(str(name))]
         if len(matches) > 1:
-            raise InputError(f"{quote(name)} could be {some(matches)}; give the exact name")
+            raise InputError(f"{quote(name)} could be {list_few(matches)}; give the exact name")
         if not matches:
             raise InputError(no_column(name, self.names))
         return self._columns[matches[0]]
@@ -265,4 +265,4 @@ def no_column(name: str, names: Iterable[str]) -> str:
     listed, wanted = list(names), fold(str(name))[:60]
     if len(listed) > 8:
         listed.sort(key=lambda other: -SequenceMatcher(None, wanted, fold(other)[:60]).ratio())
-    return f"no column {quote(name)}; the columns are {some(listed)}"
+    return f"no column {quote(name)}; the columns are {list_few(listed)}"

@@ -12,7 +12,7 @@ import numpy as np
 _WHOLE = re.compile(r"\+?(-?\d+)(?:\.0+|,00?)?")
 
 
-def spell(value: object) -> str:
+def as_text(value: object) -> str:
     """Write a typed cell as text: 1.0 is "1", True is "true", and any null is ""."""
     if isinstance(value, str):
         return value.strip()
@@ -31,7 +31,7 @@ def spell(value: object) -> str:
     if isinstance(value, datetime.datetime):
         return value.isoformat(" ").removesuffix(" 00:00:00")
     if isinstance(value, datetime.timedelta):
-        return spell(value.total_seconds())
+        return as_text(value.total_seconds())
     if isinstance(value, bytes):
         return value.decode(errors="backslashreplace").strip()
     return str(value).strip()
@@ -70,7 +70,7 @@ def quote(text: object) -> str:
     return repr(text if len(text) <= 60 else text[:57] + "...")
 
 
-def some(texts: Sequence[object], count: int = 8) -> str:
+def list_few(texts: Sequence[object], count: int = 8) -> str:
     """List the first few of `texts`."""
     rest = f" and {len(texts) - count:,} more" if len(texts) > count else ""
     return ", ".join(quote(text) for text in texts[:count]) + rest

@@ -12,7 +12,7 @@ from spurious.core.errors import InputError
 from spurious.tables import limits
 from spurious.tables.header import HEAD_ROWS, find_header, lacking, named_places, unnamed
 from spurious.tables.table import Column
-from spurious.tables.text import fold, quote, some, spell
+from spurious.tables.text import as_text, fold, list_few, quote
 
 # Calamine reads an error, and a formula that was never calculated, as an empty cell. Each is
 # rewritten as the text that a spreadsheet would show.
@@ -36,10 +36,12 @@ def read_workbook(
         book, found = CalamineWorkbook.from_filelike(_mended(data)), []
         names = [name for name in book.sheet_names if sheet is None or fold(name) == fold(sheet)]
         if sheet is not None and not names:
-            raise InputError(f"no sheet {quote(sheet)}; --sheet may be {some(book.sheet_names)}")
+            raise InputError(
+                f"no sheet {quote(sheet)}; --sheet may be {list_few(book.sheet_names)}"
+            )
         for page in map(book.get_sheet_by_name, names):
             limits.check_cells(page.height, page.width)
-            head = [list(map(spell, row)) for row in page.to_python(nrows=HEAD_ROWS)]
+            head = [list(map(as_text, row)) for row in page.to_python(nrows=HEAD_ROWS)]
             if header := find_header(head, required):
                 found.append((page, head, *header))
     except (CalamineError, zipfile.BadZipFile) as error:
@@ -47,7 +49,7 @@ def read_workbook(
     if not found:
         return []
     if len(holders := [entry for entry in found if entry[3]]) > 1:
-        sheets = some([entry[0].name for entry in holders])
+        sheets = list_few([entry[0].name for entry in holders])
         raise InputError(f"it has a table on the sheets {sheets}; choose with --sheet")
     page, head, start, holds = (holders or found)[0]
     if not holds:
@@ -59,7 +61,7 @@ def read_workbook(
     for j in range(min(places), len(columns)):
         if j not in places and filled[j].any():
             row = int(filled[j].argmax())
-            raise unnamed(f"row {top + start + row + 2:,}", left + j, spell(grid[row, j]))
+            raise unnamed(f"row {top + start + row + 2:,}", left + j, as_text(grid[row, j]))
     if keep_blank or (kept := filled.any(axis=0)).all():
         return [columns[j] for j in places]
     return [_column(name, grid[kept, j]) for j, name in places.items()]

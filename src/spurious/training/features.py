@@ -12,7 +12,7 @@ from spurious.core.arrays import Floats, Indices
 from spurious.core.errors import InputError
 from spurious.tables import limits
 from spurious.tables.table import Table
-from spurious.tables.text import quote, some
+from spurious.tables.text import list_few, quote
 from spurious.training import kinds
 from spurious.training.amounts import Amounts, blocks
 from spurious.training.stored import damaged, field, items, number
@@ -138,7 +138,7 @@ class FeatureMap:
                 yield (
                     f"{new.mean():.0%} of the values in column {quote(column.name)} were never "
                     f"seen in training, such as {quote(column.value(int(new.argmax())))}, and "
-                    f"count for nothing; the model knows {some(category.levels, 3)}"
+                    f"count for nothing; the model knows {list_few(category.levels, 3)}"
                 )
 
     def transform(self, table: Table, rows: Indices, out: NDArray[np.floating[Any]]) -> Floats:

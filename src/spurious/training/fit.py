@@ -24,7 +24,7 @@ from spurious.training.features import FeatureMap
 from spurious.training.losses import CustomLoss, LinearLoss, Loss, PerRow
 from spurious.training.model import Model, mapped_rows, scores_of, unshrunk
 from spurious.training.result import FitResult, Step
-from spurious.training.split import allot, open_oracle
+from spurious.training.split import open_oracle, split_rows
 from spurious.training.targets import Scale, Sides
 
 MOST_STEPS = 1_000_000
@@ -69,7 +69,7 @@ def fit(
     rng = split_stream(seed)
     order = rng.permutation(len(table))
     traits = traits_of(factory)
-    parts = allot(len(table), traits)
+    parts = split_rows(len(table), traits)
     if objective.regression and positive is not None:
         raise InputError("a regression has no positive class; leave out --positive")
     target = (

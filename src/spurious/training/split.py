@@ -19,7 +19,7 @@ FEWEST_ROWS = 4
 
 
 @dataclass(frozen=True)
-class Allotment:
+class Split:
     """Ranges of the shuffled rows."""
 
     open: slice
@@ -32,21 +32,21 @@ class Allotment:
     """What training goes on with if the oracle halts. Never the rows of the look."""
 
 
-def allot(rows: int, oracle: Traits) -> Allotment:
+def split_rows(rows: int, oracle: Traits) -> Split:
     if rows < FEWEST_ROWS:
         raise InputError(f"a fit needs at least {FEWEST_ROWS} rows, got {rows}")
     if oracle.final_look:
         guess, check = slice(0, rows - rows // 2), slice(rows - rows // 2, rows)
-        return Allotment(open=guess, sample=check, look=check, uncertified=guess)
+        return Split(open=guess, sample=check, look=check, uncertified=guess)
     # A tenth, but a small table needs a larger share to show its classes and categories.
     aside = max(rows // 10, min(rows // 4, 50))
     first, middle = slice(0, aside), slice(aside, rows - aside)
     last = slice(rows - aside, rows)
-    return Allotment(first, middle, last, uncertified=first if oracle.secret_rows else middle)
+    return Split(first, middle, last, uncertified=first if oracle.secret_rows else middle)
 
 
 def open_oracle(
-    factory: OracleFactory, rows: Rows, parts: Allotment, plan: Plan, rng: np.random.Generator
+    factory: OracleFactory, rows: Rows, parts: Split, plan: Plan, rng: np.random.Generator
 ) -> tuple[Callable[[Query], Answer], Callable[[], float]]:
     """Return the oracle's `ask`, and a function that gives the final look's log level."""
     sample, traits = frozen(rows[parts.sample]), traits_of(factory)

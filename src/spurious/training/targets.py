@@ -12,7 +12,7 @@ from spurious.core.errors import InputError
 from spurious.tables.classes import NO_CLASS, ClassNames, class_key
 from spurious.tables.numerals import MISSING, numerals, sentinels
 from spurious.tables.table import Column
-from spurious.tables.text import category_key, label_key, quote, some, spell
+from spurious.tables.text import as_text, category_key, label_key, list_few, quote
 from spurious.training.stored import damaged, field, number
 
 Label: TypeAlias = str | int | float | bool
@@ -52,12 +52,12 @@ class Sides:
         classes = ClassNames.seen(texts, codes)  # Those of other rows can only cause a refusal.
         # With two classes the marker is meant for the features, as 0 often is.
         if classes.count > 2:
-            markers = {label_key(spell(word)) for word in missing}
+            markers = {label_key(as_text(word)) for word in missing}
             _refuse_marked(column, np.array([key in markers for key in folded], bool)[codes])
-        listing = some(classes.names, 5)
+        listing = list_few(classes.names, 5)
         if classes.count == 1:
             raise InputError(f"{target} has one class only, {listing}; two are needed")
-        chosen = classes.later if positive is None else classes.find([spell(positive)])[0]
+        chosen = classes.later if positive is None else classes.find([as_text(positive)])[0]
         if chosen == NO_CLASS:
             raise InputError(
                 f"{target} has {classes.count:,} classes ({listing}); choose one against the rest "
@@ -77,12 +77,14 @@ class Sides:
                 f"fell among the {len(open_rows):,} used for learning; add rows of that class"
             )
         label = column.value(rows.pop(chosen))
-        return cls(label, column.value(*rows.values()) if len(rows) == 1 else f"not {spell(label)}")
+        return cls(
+            label, column.value(*rows.values()) if len(rows) == 1 else f"not {as_text(label)}"
+        )
 
     def encode(self, column: Column) -> Floats:
         """Return +1 for the positive class and −1 for anything else."""
         texts, codes = column.distinct()
-        key = class_key(spell(self.positive))
+        key = class_key(as_text(self.positive))
         return np.array([1.0 if class_key(text) == key else -1.0 for text in texts])[codes]
 
     def decode(self, scores: Floats) -> NDArray[Any]:
@@ -96,13 +98,13 @@ class Sides:
 
     def to_json(self) -> dict[str, Any]:
         # Strict JSON has no infinity.
-        return {k: spell(v) if v in (np.inf, -np.inf) else v for k, v in asdict(self).items()}
+        return {k: as_text(v) if v in (np.inf, -np.inf) else v for k, v in asdict(self).items()}
 
     @classmethod
     def from_json(cls, record: object) -> "Sides":
         """Invert `to_json`, refusing a damaged record."""
         pair = [field(record, key, str, int, float, bool) for key in ("positive", "negative")]
-        if len({category_key(spell(label)) for label in pair} - {""}) < 2:
+        if len({category_key(as_text(label)) for label in pair} - {""}) < 2:
             raise damaged("negative")
         return cls(*pair)
 
@@ -125,12 +127,12 @@ class Scale:
         values = column.checked(open_rows=open_rows, advice=advice).values
         if np.isnan(values).any():
             raise _empty(column, np.isnan(values))
-        _refuse_marked(column, np.isin(values, sentinels([spell(word) for word in missing])))
+        _refuse_marked(column, np.isin(values, sentinels([as_text(word) for word in missing])))
         if not len(open_rows):
             raise InputError("there are too few rows to measure the target; add rows")
         if values.min() == values.max():
             raise InputError(
-                f"the target {quote(column.name)} is {spell(values[0])} in every row; "
+                f"the target {quote(column.name)} is {as_text(values[0])} in every row; "
                 "there is nothing to predict"
             )
         sample = np.clip(values[open_rows], -_LARGEST, _LARGEST)

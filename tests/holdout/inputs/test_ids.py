@@ -47,12 +47,12 @@ def test_ids_too_long_to_store_meet_a_stated_limit(tmp_path, monkeypatch, filler
 
 def meanwhile(monkeypatch, action):
     """Run `action` once, in the midst of the next scoring."""
-    merits = Metric.merits
+    scaled_scores = Metric.scaled_scores
 
     def interrupted(*arguments):
-        monkeypatch.setattr(Metric, "merits", merits)
+        monkeypatch.setattr(Metric, "merits", scaled_scores)
         action()
-        return merits(*arguments)
+        return scaled_scores(*arguments)
 
     monkeypatch.setattr(Metric, "merits", interrupted)
 

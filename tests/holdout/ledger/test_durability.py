@@ -116,12 +116,12 @@ def audit(holdout, released=()):
     """Replay the ledger from the start, find each released verdict in it, and return the status."""
     status = Holdout.open(holdout.path).status()
     with open_ledger(holdout.path) as ledger:
-        schedule = Schedule(ledger.design.failure_prob)
+        schedule = Schedule(ledger.settings.failure_prob)
         for decision in ledger.decisions():
             assert decision.before == schedule
-            schedule = schedule.after(quiet=decision.quiet)
+            schedule = schedule.after(certified=decision.certified)
         assert ledger.schedule() == schedule
-    assert (status.checks, status.undecided) == (schedule.checks, schedule.loud)
+    assert (status.checks, status.undecided) == (schedule.checks, schedule.undecided)
     recorded = {past.claim: past.certified for past in status.history}
     assert len(recorded) == status.checks
     assert all(recorded[verdict.claim] == verdict.certified for verdict in released)
@@ -240,7 +240,7 @@ class TestRaces:
         levels, schedule = {verdict.claim: level for verdict, level in results}, Schedule(0.05)
         for past in status.history:
             assert levels[past.claim] == pytest.approx(schedule.log_level)
-            schedule = schedule.after(quiet=past.certified)
+            schedule = schedule.after(certified=past.certified)
 
     def test_one_final_look_wins_and_pays_for_every_check_before_it(self, holdout, kind, tmp_path):
         replay = Holdout.open(shutil.copy(holdout.path, tmp_path / "replay"))
@@ -305,10 +305,10 @@ def test_a_full_disk_releases_nothing_and_loses_nothing(holdout, write):
 
 def test_a_full_disk_does_not_tell_a_pass_from_a_failure(holdout, monkeypatch):
     stored, outcomes = holdout.path.read_bytes(), {True: [], False: []}
-    for quiet, room in itertools.product(outcomes, range(0, len(stored) + PAGE, 2 * PAGE)):
-        monkeypatch.setattr(Gain, "passes", lambda *_, quiet=quiet: quiet)
+    for certified, room in itertools.product(outcomes, range(0, len(stored) + PAGE, 2 * PAGE)):
+        monkeypatch.setattr(Gain, "passes", lambda *_, certified=certified: certified)
         result = on_a_full_disk(room, lambda: holdout.compare("new", "old", force=True))
-        outcomes[quiet].append(str(result) if isinstance(result, StorageError) else "answered")
+        outcomes[certified].append(str(result) if isinstance(result, StorageError) else "answered")
         audit(holdout)
         holdout.path.write_bytes(stored)
     assert outcomes[True] == outcomes[False]

@@ -11,10 +11,10 @@ from spurious.core.arrays import Indices
 from spurious.core.errors import InputError
 from spurious.holdout.inputs.predictions import finite
 from spurious.holdout.metrics.metric import Metric
-from spurious.holdout.settings import Design
+from spurious.holdout.settings import Settings
 from spurious.tables.classes import NO_CLASS, ClassNames
 from spurious.tables.table import Column, Table
-from spurious.tables.text import fold, quote, some
+from spurious.tables.text import fold, list_few, quote
 
 _SAMPLE = 100  # Rows that show what kind of thing a spare column holds.
 
@@ -25,21 +25,21 @@ def named(table: Table, *names: str) -> list[Column]:
     return [table.column(name) for name in table.names if fold(name) in wanted]
 
 
-def choose(table: Table, design: Design, *, thresholded: bool) -> list[Column]:
+def choose(table: Table, settings: Settings, *, thresholded: bool) -> list[Column]:
     """Return one column, or one for each class in the holdout's order, or none if none fits."""
-    if design.metric.reads == "scores":
+    if settings.metric.reads == "scores":
         found = named(table, "prediction", "score", "loss")
         if not named(table, "prediction"):
-            found = named(table, design.metric.name) or found
+            found = named(table, settings.metric.name) or found
         return _only(found)
-    classes, single = design.classes, _only(named(table, "prediction"))
-    chances = thresholded or design.metric.reads == "probabilities"
+    classes, single = settings.classes, _only(named(table, "prediction"))
+    chances = thresholded or settings.metric.reads == "probabilities"
     if single and not chances:
         return single
-    others = others_than(table, single, design)
+    others = others_than(table, single, settings)
     if by_class := _by_class(others, classes):
         if not chances:
-            _refuse_other_classes(others_than(table, by_class, design), classes)
+            _refuse_other_classes(others_than(table, by_class, settings), classes)
         elif single and not _restates(single[0], by_class, classes):
             raise _doubt([*single, *by_class])
         return by_class
@@ -48,9 +48,9 @@ def choose(table: Table, design: Design, *, thresholded: bool) -> list[Column]:
     return [_chances(single[0], others, classes, thresholded=thresholded)]
 
 
-def as_target(table: Table, design: Design, target: str | None) -> list[Column]:
+def as_target(table: Table, settings: Settings, target: str | None) -> list[Column]:
     """Accept the labels' own name, but not beside other columns: it may then hold the labels."""
-    others, classes = others_than(table, [], design), design.classes
+    others, classes = others_than(table, [], settings), settings.classes
     if target is None or len(others) != 1 or others != named(table, target):
         return []
     # Under the name of the other class, a probability would be read the wrong way round.
@@ -58,21 +58,21 @@ def as_target(table: Table, design: Design, target: str | None) -> list[Column]:
     return [] if other_class and classes.positive != NO_CLASS else others
 
 
-def none_fits(table: Table, design: Design) -> InputError:
+def none_fits(table: Table, settings: Settings) -> InputError:
     expected = (
-        "'prediction', 'score' or 'loss'" if design.metric.reads == "scores" else "'prediction'"
+        "'prediction', 'score' or 'loss'" if settings.metric.reads == "scores" else "'prediction'"
     )
-    if design.classes.count:
-        expected += f", or one for each of {some(design.classes.names)}"
+    if settings.classes.count:
+        expected += f", or one for each of {list_few(settings.classes.names)}"
     return InputError(
-        f"expected a column named {expected}; the columns are {some(table.names)}; "
+        f"expected a column named {expected}; the columns are {list_few(table.names)}; "
         "name the one to score with --column"
     )
 
 
-def others_than(table: Table, chosen: Sequence[Column], design: Design) -> list[Column]:
+def others_than(table: Table, chosen: Sequence[Column], settings: Settings) -> list[Column]:
     """Return the columns that are neither chosen nor the ids."""
-    taken = {column.name for column in [*chosen, *named(table, design.id_column)]}
+    taken = {column.name for column in [*chosen, *named(table, settings.id_column)]}
     return [table.column(name) for name in table.names if name not in taken]
 
 
@@ -97,7 +97,7 @@ def _only(columns: list[Column]) -> list[Column]:
 
 def _doubt(columns: Sequence[Column]) -> InputError:
     return InputError(
-        f"the columns {some([column.name for column in columns], 4)} could each be meant; "
+        f"the columns {list_few([column.name for column in columns], 4)} could each be meant; "
         "name the one to score with --column"
     )
 
@@ -115,7 +115,7 @@ def _refuse_other_classes(others: list[Column], classes: ClassNames) -> None:
     for column in others:
         if np.isfinite(column.reading().values).all():
             raise InputError(
-                f"the column {quote(column.name)} is not among the classes {some(classes.names)}; "
+                f"the column {quote(column.name)} is not among the classes {list_few(classes.names)}; "
                 "remove it or, if it is a class, give the predicted classes as `prediction`"
             )
 

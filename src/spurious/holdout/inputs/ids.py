@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 from spurious.core.arrays import Indices
 from spurious.core.errors import InputError
 from spurious.tables.frames import as_column
-from spurious.tables.text import some
+from spurious.tables.text import list_few
 
 Ids: TypeAlias = "pa.LargeStringArray"
 
@@ -49,7 +49,7 @@ def from_json(stored: bytes) -> "Ids | None":
 def refuse_repeats(ids: Ids, advice: str = "") -> None:
     if len(pc.unique(ids)) < len(ids):
         names, counts = pc.value_counts(ids).flatten()
-        repeated = some(names.filter(pc.greater(counts, 1)), 5)
+        repeated = list_few(names.filter(pc.greater(counts, 1)), 5)
         raise InputError(f"each id must occur once, but these repeat: {repeated}{advice}")
 
 
@@ -75,7 +75,7 @@ def join(given: Ids, known: Ids, advice: str) -> Indices:
     if len(missing) and not bare.equals(given):
         return join(bare, known, advice)
     faults = [
-        f"{len(ids):,} {fault} ({some(ids, 3)})"
+        f"{len(ids):,} {fault} ({list_few(ids, 3)})"
         for fault, ids in [("missing", missing), ("unknown", _lacking(given, known))]
         if len(ids)
     ]

@@ -11,11 +11,11 @@ from numpy.typing import NDArray
 
 from spurious.core.arrays import Floats, Indices
 from spurious.core.errors import InputError
-from spurious.holdout.settings import Design, refuse_empty, refuse_mostly_clipped
+from spurious.holdout.settings import Settings, refuse_empty, refuse_mostly_clipped
 from spurious.tables.classes import NO_CLASS
 from spurious.tables.frames import as_column
 from spurious.tables.table import Column
-from spurious.tables.text import printed, some
+from spurious.tables.text import list_few, printed
 
 _SUM_TOLERANCE = 0.02  # Probabilities are often saved to two decimals.
 
@@ -32,22 +32,22 @@ class Predictions(NamedTuple):
 def interpret(
     columns: list[Column],
     order: Indices,
-    design: Design,
+    settings: Settings,
     threshold: float | None,
     is_open: NDArray[np.bool_],
 ) -> Predictions:
     """Read the columns, whose row `order[i]` is the holdout's row i."""
-    reads, first = design.metric.reads, columns[0]
-    if threshold is not None and (reads != "classes" or design.classes.positive == NO_CLASS):
+    reads, first = settings.metric.reads, columns[0]
+    if threshold is not None and (reads != "classes" or settings.classes.positive == NO_CLASS):
         raise InputError("--threshold is for accuracy with two classes")
     if reads == "scores":
-        return _own_scores(first, order, design, is_open)
+        return _own_scores(first, order, settings, is_open)
     if reads == "amounts":
         return Predictions(finite(first)[order], _digest_numbers(_widened(first)[order]))
     if reads == "probabilities":
-        return _probabilities(columns, order, design)
+        return _probabilities(columns, order, settings)
     if threshold is not None:
-        positive = design.classes.positive
+        positive = settings.classes.positive
         column = columns[positive] if columns[1:] else first
         values, former = (
             np.where(above[order], positive, 1 - positive)
@@ -56,11 +56,13 @@ def interpret(
                 _widened(column) >= float(threshold),
             )
         )
-        return Predictions(values, _digest_classes(values, design), _digest_classes(former, design))
+        return Predictions(
+            values, _digest_classes(values, settings), _digest_classes(former, settings)
+        )
     if columns[1:]:
         values = _largest(columns)[order]
-        return Predictions(values, _digest_classes(values, design))
-    return _classes(first, order, design)
+        return Predictions(values, _digest_classes(values, settings))
+    return _classes(first, order, settings)
 
 
 def _digest_numbers(values: Floats) -> bytes:
@@ -69,8 +71,8 @@ def _digest_numbers(values: Floats) -> bytes:
     return hashlib.sha256(np.ascontiguousarray(values, "<f8").data).digest()
 
 
-def _digest_classes(values: NDArray[Any], design: Design, unnamed: str = "") -> bytes:
-    numbers = values.astype("<i2" if design.classes.count < 2**15 else "<i4")
+def _digest_classes(values: NDArray[Any], settings: Settings, unnamed: str = "") -> bytes:
+    numbers = values.astype("<i2" if settings.classes.count < 2**15 else "<i4")
     return hashlib.sha256(numbers.tobytes() + unnamed.encode(errors="replace")).digest()
 
 
@@ -90,38 +92,38 @@ def _largest(columns: list[Column]) -> Indices:
     return places
 
 
-def _classes(column: Column, order: Indices, design: Design) -> Predictions:
-    classes = design.classes
+def _classes(column: Column, order: Indices, settings: Settings) -> Predictions:
+    classes = settings.classes
     values = classes.encode(column)[order]
     unnamed = values >= classes.count
     if not unnamed.any():
-        return Predictions(values, _digest_classes(values, design))
+        return Predictions(values, _digest_classes(values, settings))
     refuse_empty(column)
     others = column.take(order[unnamed])
     strangers = others.distinct()[0]
     numbers = as_column(strangers, "").reading().values
     if np.any(np.isinf(numbers)) or np.any(np.modf(numbers[~np.isnan(numbers)])[0]):
         raise InputError(
-            f"accuracy takes classes ({some(classes.names, 5)}), not {some(strangers, 3)}; "
+            f"accuracy takes classes ({list_few(classes.names, 5)}), not {list_few(strangers, 3)}; "
             "to turn probabilities into classes, give --threshold"
         )
     if not classes.open_ended or (unnamed.all() and len(strangers) > 1):
         raise InputError(
-            f"the predictions {some(strangers, 5)} are not among the classes "
-            f"{some(classes.names)}; spell them so, or list every class in --classes at init"
+            f"the predictions {list_few(strangers, 5)} are not among the classes "
+            f"{list_few(classes.names)}; spell them so, or list every class in --classes at init"
         )
     named = np.where(unnamed, NO_CLASS, values)
-    return Predictions(values, _digest_classes(named, design, "\0".join(others.text())))
+    return Predictions(values, _digest_classes(named, settings, "\0".join(others.text())))
 
 
-def _probabilities(columns: list[Column], order: Indices, design: Design) -> Predictions:
-    classes = design.classes
+def _probabilities(columns: list[Column], order: Indices, settings: Settings) -> Predictions:
+    classes = settings.classes
     for column in columns:
         values = finite(column)
         if (outside := (values < 0) | (values > 1)).any():
             raise column.refusal(int(outside.argmax()), "is not a probability between 0 and 1")
     if not columns[1:] and classes.positive == NO_CLASS:
-        raise InputError(f"give a column of probabilities for each of {some(classes.names)}")
+        raise InputError(f"give a column of probabilities for each of {list_few(classes.names)}")
 
     table = np.empty((len(order), classes.count))
     _fill(table, list(map(_widened, columns)), order, classes.positive)
@@ -145,10 +147,10 @@ def _fill(table: Floats, chances: list[Floats], order: Indices, positive: int) -
 
 
 def _own_scores(
-    column: Column, order: Indices, design: Design, is_open: NDArray[np.bool_]
+    column: Column, order: Indices, settings: Settings, is_open: NDArray[np.bool_]
 ) -> Predictions:
     """Check the open rows only: the sealed scores are the secret, so they can raise nothing."""
-    metric = design.metric
+    metric = settings.metric
     column = column.with_flags_as_numbers() if metric.binary else column
     open_part = column.take(order[is_open])
     readable = finite(open_part)

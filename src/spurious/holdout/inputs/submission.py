@@ -13,10 +13,10 @@ from spurious.core.arrays import Indices
 from spurious.core.errors import InputError
 from spurious.holdout.inputs.columns import as_target, choose, named, none_fits, others_than
 from spurious.holdout.inputs.ids import Ids, join, places, row_numbers
-from spurious.holdout.settings import Design, Hints
+from spurious.holdout.settings import Hints, Settings
 from spurious.tables.frames import as_column, as_table
 from spurious.tables.table import Column, Table
-from spurious.tables.text import quote, some
+from spurious.tables.text import list_few, quote
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,7 +39,7 @@ class Submission:
     def of(
         cls,
         data: Any,
-        design: Design,
+        settings: Settings,
         hints: Hints,
         *,
         ids: object,
@@ -47,14 +47,14 @@ class Submission:
         thresholded: bool,
     ) -> "Submission":
         if isinstance(data, Table | Mapping) or hasattr(data, "columns"):
-            found = cls._of_table(as_table(data), design, hints, column, thresholded)
+            found = cls._of_table(as_table(data), settings, hints, column, thresholded)
             # pandas numbers a bare matrix's columns, and the numbers pass for classes.
             if found.columns[1:] and type(getattr(data, "columns", None)).__name__ == "RangeIndex":
-                found = replace(found, notes=_check_order(design, hints))
+                found = replace(found, notes=_check_order(settings, hints))
         elif column is not None:
             raise InputError("column= needs a table with named columns; leave it out")
         elif _is_matrix(data):
-            found = cls._of_matrix(as_table(data), design, hints)
+            found = cls._of_matrix(as_table(data), settings, hints)
         else:
             found = cls([as_column(data, "predictions")])
         given = found.ids if ids is None else as_column(ids, "ids")
@@ -62,27 +62,29 @@ class Submission:
 
     @classmethod
     def _of_table(
-        cls, table: Table, design: Design, hints: Hints, column: str | None, thresholded: bool
+        cls, table: Table, settings: Settings, hints: Hints, column: str | None, thresholded: bool
     ) -> "Submission":
-        ids = table.column(design.id_column) if named(table, design.id_column) else None
+        ids = table.column(settings.id_column) if named(table, settings.id_column) else None
         if column is None:
-            usual = choose(table, design, thresholded=thresholded)
+            usual = choose(table, settings, thresholded=thresholded)
         elif (usual := [table.column(column)]) == [ids]:
             raise InputError(f"--column {quote(column)} holds the ids; name the predictions")
-        if not (columns := usual or as_target(table, design, hints.target)):
-            raise none_fits(table, design)
-        spare = tuple(others_than(table, columns, design))
+        if not (columns := usual or as_target(table, settings, hints.target)):
+            raise none_fits(table, settings)
+        spare = tuple(others_than(table, columns, settings))
         return cls(columns, ids, spare=spare, as_target=not usual)
 
     @classmethod
-    def _of_matrix(cls, table: Table, design: Design, hints: Hints) -> "Submission":
-        classes = design.classes
+    def _of_matrix(cls, table: Table, settings: Settings, hints: Hints) -> "Submission":
+        classes = settings.classes
         if len(table.names) != classes.count:
             raise InputError(
-                f"got {len(table.names)} columns of predictions, but {design.metric.name} takes one"
-                + (f", or one each for {some(classes.names)}" if classes.count else "")
+                f"got {len(table.names)} columns of predictions, but {settings.metric.name} takes one"
+                + (f", or one each for {list_few(classes.names)}" if classes.count else "")
             )
-        return cls([table.column(name) for name in table.names], notes=_check_order(design, hints))
+        return cls(
+            [table.column(name) for name in table.names], notes=_check_order(settings, hints)
+        )
 
     def order(self, rows: int, known_ids: Callable[[], "Ids | None"]) -> Indices:
         """Return, for each of the holdout's rows, its place among the given ones.
@@ -121,14 +123,14 @@ class Submission:
                 )
 
 
-def _check_order(design: Design, hints: Hints) -> tuple[str, ...]:
+def _check_order(settings: Settings, hints: Hints) -> tuple[str, ...]:
     """Refuse unnamed columns whose order is in doubt. If the file does not say, give a note."""
-    if hints.ordered or not design.classes.sorted_unlike_text:
+    if hints.ordered or not settings.classes.sorted_unlike_text:
         return ()
     advice = "name the columns, as in dict(zip(model.classes_, matrix.T))"
     if hints.ordered is None:
         return (
-            f"the columns were read in the order {some(design.classes.names)}, which is wrong "
+            f"the columns were read in the order {list_few(settings.classes.names)}, which is wrong "
             f"for a model trained on these classes as text; to be sure, {advice}",
         )
     raise InputError(

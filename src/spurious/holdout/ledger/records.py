@@ -16,8 +16,8 @@ from spurious.checks.schedule import Schedule
 from spurious.core.arrays import Floats, Indices
 from spurious.core.errors import HoldoutClosed, InputError
 from spurious.holdout.ledger import store
-from spurious.holdout.settings import Design, Hints, Labels
-from spurious.tables.text import quote, some
+from spurious.holdout.settings import Hints, Labels, Settings
+from spurious.tables.text import list_few, quote
 
 _CHECK = "position, loud_before, last_loud_before, quiet, model, against, bar, models_before, time"
 _SHARE = struct.Struct("<d")
@@ -34,7 +34,7 @@ class Question(NamedTuple):
 class Decision(NamedTuple):
     question: Question
     before: Schedule
-    quiet: bool
+    certified: bool
     models_before: int
     time: str
 
@@ -55,10 +55,10 @@ class Model(NamedTuple):
 
 
 def create(
-    path: Path, design: Design, hints: Hints, units: Indices, labels: Labels, ids: bytes
+    path: Path, settings: Settings, hints: Hints, units: Indices, labels: Labels, ids: bytes
 ) -> None:
     fixed = {
-        "design": design.to_json().encode(),
+        "design": settings.to_json().encode(),
         "hints": json.dumps(hints._asdict()).encode(),
         "units": units.astype("<i4").tobytes(),
         "labels": labels.values.astype("<f8").tobytes(),
@@ -97,7 +97,7 @@ class File:
 class Ledger:
     def __init__(self, database: sqlite3.Connection) -> None:
         self._run = database.execute
-        self.design = Design.from_json(self._fixed("design").decode())
+        self.settings = Settings.from_json(self._fixed("design").decode())
 
     def units(self) -> Indices:
         """Each row's unit. Those numbered below `design.open_units` are open."""
@@ -132,24 +132,24 @@ class Ledger:
         return None if row is None else Model(*row)
 
     def add_model(
-        self, name: str, digest: bytes, steering: float, merits: Floats, clipped: float = 0.0
+        self, name: str, digest: bytes, steering: float, scaled_scores: Floats, clipped: float = 0.0
     ) -> None:
         # Never compressed: the file's size would then depend on the sealed labels.
-        parts = np.split(merits.astype(self._merit_type), [self.design.open_units])
+        parts = np.split(scaled_scores.astype(self._score_type), [self.settings.open_units])
         row = (name, digest, steering, _now())
         model = self._run("INSERT INTO models VALUES (NULL, ?, ?, ?, ?)", row).lastrowid
         self._run("INSERT INTO merits VALUES (?, ?, ?)", [model, *map(np.ndarray.tobytes, parts)])
         self._run("INSERT INTO fixed VALUES (?, ?)", [f"clipped {model}", _SHARE.pack(clipped)])
 
     def values(self, model: str, against: str, part: Literal["open", "sealed"]) -> Floats:
-        """Return a model's merit on each unit, less that of the one it is against, if any."""
+        """Return a model's scaled score on each unit, less that of any that it is against."""
         if against:
             return self.values(model, "", part) - self.values(against, "", part)
         query = f"SELECT {part} FROM merits JOIN models ON model = id WHERE name = ?"
         if (found := self._run(query, [model]).fetchone()) is None:
-            known = some(list(self.steering())[::-1], 5) or "none yet"
+            known = list_few(list(self.steering())[::-1], 5) or "none yet"
             raise InputError(f"no model is named {quote(model)}; score it first (models: {known})")
-        return np.frombuffer(found[0], self._merit_type).astype(np.float64)
+        return np.frombuffer(found[0], self._score_type).astype(np.float64)
 
     def decisions(self) -> list[Decision]:
         return self._decisions("ORDER BY position")
@@ -161,14 +161,21 @@ class Ledger:
 
     def schedule(self) -> Schedule:
         for last in self._decisions("ORDER BY position DESC LIMIT 1"):
-            return last.before.after(quiet=last.quiet)
-        return Schedule(self.design.failure_prob)
+            return last.before.after(certified=last.certified)
+        return Schedule(self.settings.failure_prob)
 
-    def add_decision(self, question: Question, before: Schedule, *, quiet: bool) -> None:
+    def add_decision(self, question: Question, before: Schedule, *, certified: bool) -> None:
         # The row is the same size either way, so not even a full disk can tell the outcome.
         self._run(
             f"INSERT INTO checks ({_CHECK}) SELECT ?, ?, ?, ?, ?, ?, ?, max(id), ? FROM models",
-            [before.checks + 1, before.loud, before.last_loud, quiet, *question, _now()],
+            [
+                before.checks + 1,
+                before.undecided,
+                before.last_undecided,
+                certified,
+                *question,
+                _now(),
+            ],
         )
 
     def final(self) -> Final | None:
@@ -186,18 +193,18 @@ class Ledger:
             )
 
     @property
-    def _merit_type(self) -> str:
-        return "u1" if self.design.binary else "<f8"
+    def _score_type(self) -> str:
+        return "u1" if self.settings.binary else "<f8"
 
     def _decisions(self, clause: str, values: tuple[object, ...] = ()) -> list[Decision]:
         return [
             Decision(
                 Question(*rest[:3]),
-                Schedule(self.design.failure_prob, position - 1, loud, last_loud),
-                bool(quiet),
+                Schedule(self.settings.failure_prob, position - 1, undecided, last_undecided),
+                bool(certified),
                 *rest[3:],
             )
-            for position, loud, last_loud, quiet, *rest in self._run(
+            for position, undecided, last_undecided, certified, *rest in self._run(
                 f"SELECT {_CHECK} FROM checks {clause}", values
             )
         ]

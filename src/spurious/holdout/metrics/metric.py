@@ -43,7 +43,7 @@ _NOT_MEANS = {
 
 @dataclass(frozen=True)
 class Metric:
-    """A metric with its declarations. Claims see its scores as merits: in [0, 1], 1 the best."""
+    """A metric with its declarations. Claims see its scores scaled to [0, 1], 1 the best."""
 
     name: str
     bounds: tuple[float, float] | None = None
@@ -98,12 +98,12 @@ class Metric:
     def width(self) -> float:
         return self.range[1] - self.range[0]
 
-    def merits(self, predictions: NDArray[np.generic], labels: Floats) -> Floats:
+    def scaled_scores(self, predictions: NDArray[np.generic], labels: Floats) -> Floats:
         """Score every row. Sealed rows are among them, so nothing here may warn or raise."""
         with np.errstate(all="ignore"):
-            merits = self.merit_of(self._scores(predictions, labels))
-            merits = np.fmin(np.fmax(merits, 0.0), 1.0)  # NaN becomes the worst.
-        return np.floor(merits) if self.binary else merits
+            scaled_scores = self.scaled(self._scores(predictions, labels))
+            scaled_scores = np.fmin(np.fmax(scaled_scores, 0.0), 1.0)  # NaN becomes the worst.
+        return np.floor(scaled_scores) if self.binary else scaled_scores
 
     def clips(self, predictions: Floats, labels: Floats, rows: Indices) -> NDArray[np.bool_]:
         """Say for which of these rows the floor or the bounds change the prediction."""
@@ -113,16 +113,16 @@ class Metric:
             return np.asarray(np.clip(predictions[rows], *self.bounds) != predictions[rows])
         return np.zeros(len(rows), bool)
 
-    def merit_of(self, scores: Floats | float) -> Floats:
+    def scaled(self, scores: Floats | float) -> Floats:
         low, high = self.range
         above_worst = (
             np.subtract(high, scores) if self.lower_is_better else np.subtract(scores, low)
         )
         return np.asarray(above_worst / self.width)
 
-    def value_of(self, merit: float) -> float:
+    def unscaled(self, score: float) -> float:
         low, high = self.range
-        return high - merit * self.width if self.lower_is_better else low + merit * self.width
+        return high - score * self.width if self.lower_is_better else low + score * self.width
 
     def _scores(self, predictions: NDArray[np.generic], labels: Floats) -> Floats:
         if self.reads == "classes":
