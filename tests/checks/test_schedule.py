@@ -20,7 +20,7 @@ def run(outputs, failure_prob=0.05):
     return schedule
 
 
-@pytest.mark.parametrize(("loud", "expected"), [(0, -3.68888), (3, -7.37776), (30, -13.3294)])
+@pytest.mark.parametrize(("undecided", "expected"), [(0, -3.68888), (3, -7.37776), (30, -13.3294)])
 def test_references(undecided, expected):
     assert run([False] * undecided).log_level == pytest.approx(expected, rel=4e-6)
 

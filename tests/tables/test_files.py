@@ -1,6 +1,8 @@
 import csv
 import datetime
 import json
+import re
+from contextlib import contextmanager
 from decimal import Decimal
 
 import numpy as np
@@ -11,6 +13,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from spurious.cli.app import _as_flag
 from spurious.core.errors import InputError
 from spurious.tables import limits
 from spurious.tables.files import read_table
@@ -25,6 +28,14 @@ def read(tmp_path):
         return read_table(tmp_path / name, **options)
 
     return write_and_read
+
+
+@contextmanager
+def refused(message):
+    """As the command line words it, since only it reads files."""
+    with pytest.raises(InputError) as caught:
+        yield caught
+    assert re.search(message, caught.value.worded(_as_flag))
 
 
 def assert_clean(table):
@@ -89,7 +100,7 @@ REFUSED = [
 
 @pytest.mark.parametrize(("content", "message"), REFUSED)
 def test_a_bad_file_gets_one_line(read, content, message):
-    with pytest.raises(InputError, match=message) as caught:
+    with refused(message) as caught:
         read(content, required=["late"])
     assert "\n" not in str(caught.value)
 
@@ -97,17 +108,17 @@ def test_a_bad_file_gets_one_line(read, content, message):
 @pytest.mark.parametrize("suffix", ["parquet", "xlsx", "jsonl", "csv.gz"])
 @pytest.mark.parametrize("content", [CLEAN, ""])
 def test_a_file_that_is_not_what_its_name_says(read, suffix, content):
-    with pytest.raises(InputError, match=f"t.{suffix}"):
+    with refused(f"t.{suffix}"):
         read(content, f"t.{suffix}")
 
 
 def test_unreadable_paths_and_options(read, tmp_path):
     for path in (tmp_path / "absent.csv", tmp_path):
-        with pytest.raises(InputError, match="cannot read"):
+        with refused("cannot read"):
             read_table(path)
-    with pytest.raises(InputError, match="--encoding 'klingon'"):
+    with refused("--encoding 'klingon'"):
         read(CLEAN, encoding="klingon")
-    with pytest.raises(InputError, match="--decimal"):
+    with refused("decimal mark"):
         read(CLEAN, decimal=";")
 
 
@@ -116,7 +127,7 @@ def test_unreadable_paths_and_options(read, tmp_path):
     ("name", "text"), [("t.csv", "city\nKöln\n"), ("t.jsonl", '{"city": "Köln"}')]
 )
 def test_other_encodings_need_the_option(read, encoding, name, text):
-    with pytest.raises(InputError, match="--encoding"):
+    with refused("--encoding"):
         read(text.encode(encoding), name)
     assert read(text.encode(encoding), name, encoding=encoding).column("city").text()[0] == "Köln"
 
@@ -157,7 +168,7 @@ def test_numbers_as_people_write_them(read, cells, decimal, expected):
 )
 def test_unclear_numbers_are_refused(read, cells, message):
     table = read("x;y\n" + "".join(f"{cell};a\n" for cell in cells))
-    with pytest.raises(InputError, match=message):
+    with refused(message):
         table.column("x").numbers()
 
 
@@ -207,13 +218,13 @@ class TestEveryFormat:
 
     def test_the_cell_limit(self, tmp_path, suffix, monkeypatch):
         monkeypatch.setattr(limits, "MAX_CELLS", 5)
-        with pytest.raises(InputError, match="limit of 5 cells"):
+        with refused("limit of 5 cells"):
             read_table(save(tmp_path / f"t.{suffix}", {"x": [1, 2, 3], "y": [1, 2, 3]}))
 
 
 def test_the_size_limit(read, monkeypatch):
     monkeypatch.setattr(limits, "MAX_FILE_BYTES", 10)
-    with pytest.raises(InputError, match="limit of 10"):
+    with refused("limit of 10"):
         read(CLEAN)
 
 
@@ -222,11 +233,11 @@ def test_json_values_have_one_spelling(read):
     table = read(lines, "t.jsonl")
     assert table.column("a").text().tolist() == ["1", "12345678901234567890123", ""]
     assert table.column("b").text().tolist() == ["true", "1.0", ""]
-    with pytest.raises(InputError, match="line 3: not a JSON object"):
+    with refused("line 3: not a JSON object"):
         read('{"a": 1}\n\n[1]\n', "t.jsonl")
     table = read('{"a": 1.234}\r{"a": "0,5"}', "t.jsonl", decimal=",")
     assert table.column("a").numbers().tolist() == [1.234, 0.5]
-    with pytest.raises(InputError, match="appears twice"):
+    with refused("appears twice"):
         read('{"a": 1, "a": 2}', "t.jsonl")
 
 
@@ -256,10 +267,10 @@ def test_a_workbook_with_titles_and_several_sheets(tmp_path):
     assert table.column("late").text().tolist() == ["1", "0"]
     book.copy_worksheet(sheet)
     book.save(path)
-    with pytest.raises(InputError, match="--sheet"):
+    with refused("--sheet"):
         read_table(path, required=["late"])
     assert len(read_table(path, required=["late"], sheet="data")) == 2
-    with pytest.raises(InputError, match="no sheet 'x'"):
+    with refused("no sheet 'x'"):
         read_table(path, sheet="x")
 
 

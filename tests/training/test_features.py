@@ -123,7 +123,7 @@ def test_unseen_and_unreadable_values_take_the_mean():
 def test_a_stray_word_never_makes_categories(row):
     cells = [str(i % 5) for i in range(30)]
     cells[row] = "oops"
-    with pytest.raises(InputError, match=f"'x', data row {row + 1}: 'oops'.*--missing"):
+    with pytest.raises(InputError, match=f"'x', data row {row + 1}: 'oops'.*missing="):
         fit({"x": cells}, 10)
     assert fit({"x": cells}, 10, missing=["OOPS"]).names[0] == "x"
     assert "x=1" in fit({"x": cells}, 10, categorical=["X"]).names
@@ -191,9 +191,9 @@ def test_a_prediction_table_has_its_own_decimal_mark():
 @pytest.mark.parametrize(
     ("data", "message"),
     [
-        ({"id": [f"u{i}" for i in range(20)]}, "'id' looks like an id.*--drop"),
+        ({"id": [f"u{i}" for i in range(20)]}, "'id' looks like an id.*drop"),
         ({"id": [str(10**19 + i) for i in range(20)]}, "'id' looks like an id"),
-        ({"id": [f"u{i}" for i in range(1001)] * 3}, "limit of 1,000 categories.*--drop"),
+        ({"id": [f"u{i}" for i in range(1001)] * 3}, "limit of 1,000 categories.*drop"),
         ({str(j): [f"u{i}" for i in range(900)] * 2 for j in range(6)}, "5,401 features"),
         (np.zeros((2, 5000)), "limit of 5,000"),
         (np.broadcast_to(0.0, (limits.MAX_CELLS // 100, 100)), "cells"),

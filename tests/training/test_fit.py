@@ -130,6 +130,7 @@ def test_regression_is_linear_in_the_targets_units_even_on_long_rows():
     X = rng.normal(size=(8000, 2))
     result = spurious.fit(X, 500 + X @ [30, -10] + rng.normal(size=8000), loss="huber")
     assert result.predict([[0, 0], [10, 0]]) == pytest.approx([500, 800], abs=2)
+    assert result.error == result.accuracy
     assert result.accuracy.low < math.sqrt(2 / math.pi) < result.accuracy.high < 2
 
 
@@ -138,6 +139,7 @@ def test_other_losses_learn(loss):
     X, y = synthetic()
     result = spurious.fit(X, y, loss=loss)
     assert result.accuracy.low > 0.72
+    assert result.error.high == 1 - result.accuracy.low
     assert set(result.predict(X).tolist()) == {0, 1}
 
 
@@ -175,10 +177,10 @@ def test_bad_settings_are_named(settings, cause):
 def test_a_target_declared_missing_is_refused_and_not_learnt():
     X, y = synthetic(200)
     gap = np.arange(200) == 8
-    with pytest.raises(InputError, match="row 9: '-999' is declared --missing"):
+    with pytest.raises(InputError, match="row 9: '-999' is declared missing="):
         spurious.fit(X, np.where(gap, -999, X[:, 0]), loss="huber", missing=["-999"])
     words = np.where(gap, "Unknown", np.where(y, "yes", "no"))
-    with pytest.raises(InputError, match="row 9: 'Unknown' is declared --missing"):
+    with pytest.raises(InputError, match="row 9: 'Unknown' is declared missing="):
         spurious.fit(X, words, positive="yes", missing=["unknown"])
     assert set(spurious.fit(X, y, missing=["0"]).predict(X)) == {0, 1}
 

@@ -2,7 +2,7 @@
 
 import sys
 from collections.abc import Sequence
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -17,6 +17,13 @@ app.command("plan")(plan.command)
 app.command("attack")(attack.command)
 app.command("reproduce")(reproduce.command)
 app.add_typer(holdout.app, name="holdout")
+
+_WORDING = {
+    ("labels", ""): "--target",
+    ("groups", ""): "--group",
+    ("decimal", ""): "--decimal , or --decimal .",
+    ("quotes", "no"): "--no-quotes",
+}
 
 
 @app.callback(invoke_without_command=True)
@@ -45,11 +52,24 @@ def run(arguments: Sequence[str] | None = None) -> int:
     except typer.TyperException as error:
         complain(f"{error.format_message()} (see --help)")
     except BudgetExhausted as error:
-        complain(str(error))
+        complain(error.worded(_as_flag))
         return Exit.SPENT
     except SpuriousError as error:
-        complain(str(error))
+        complain(error.worded(_as_flag))
     return Exit.BAD_INPUT
+
+
+def _as_flag(name: str, value: str) -> str:
+    """Word a parameter as its flag. One that has none, such as an oracle's, keeps its name."""
+    if (name, value) in _WORDING:
+        return _WORDING[name, value]
+    flag = f"--{name.replace('_', '-')}"
+    return f"{flag} {value}".strip() if flag in _flags(typer.main.get_command(app)) else name
+
+
+def _flags(command: Any) -> set[str]:
+    own = {flag for parameter in command.params for flag in parameter.opts}
+    return own.union(*map(_flags, getattr(command, "commands", {}).values()))
 
 
 def main() -> None:

@@ -130,4 +130,5 @@ def _record(result: "FitResult") -> dict[str, object]:
         "metric": result.metric,
         "error_clip": result.error_clip,
         "accuracy": asdict(result.accuracy),
+        "error": asdict(result.error),
     }

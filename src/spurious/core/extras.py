@@ -9,6 +9,10 @@ from spurious.core.errors import SpuriousError
 class MissingExtra(SpuriousError, ImportError):
     """An optional dependency is not installed."""
 
+    def __init__(self, message: str, name: str | None = None) -> None:
+        super().__init__(message)
+        self.name = name
+
 
 @contextmanager
 def needs_extra(extra: str) -> Iterator[None]:

@@ -3,7 +3,7 @@
 import math
 from numbers import Real
 
-from spurious.core.errors import InputError
+from spurious.core.errors import InputError, option
 from spurious.tables.text import printed, quote
 
 LONGEST_NAME = 1000
@@ -26,5 +26,5 @@ def require_pair(new: str, old: str) -> None:
 def number(name: str, value: object) -> float:
     """Return the number that `value` prints as: a float32 of 0.7 is 0.7."""
     if not isinstance(value, Real) or not math.isfinite(value):
-        raise InputError(f"{name} must be a finite number, not {value!r}")
+        raise InputError(f"{option(name)} must be a finite number, not {value!r}")
     return printed(value)

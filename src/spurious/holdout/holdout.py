@@ -12,7 +12,7 @@ import numpy as np
 from spurious.checks.claims import final_gain
 from spurious.checks.final_look import final_look
 from spurious.core.arrays import Indices
-from spurious.core.errors import InputError
+from spurious.core.errors import InputError, option
 from spurious.core.validation import failure_prob_at, require_count
 from spurious.holdout.arguments import number, require_name, require_pair
 from spurious.holdout.inputs.ids import to_json
@@ -173,12 +173,13 @@ class Holdout:
         """
         require_name(name)
         if (at_least is None) == (at_most is None):
-            raise InputError("give either --at-least or --at-most")
-        question = Question(name, "", number("the bar", at_most if at_least is None else at_least))
+            raise InputError(f"give either {option('at_least')} or {option('at_most')}")
+        bar = number("at_most", at_most) if at_least is None else number("at_least", at_least)
+        question = Question(name, "", bar)
         with open_ledger(self.path, write=True) as ledger:
             metric = ledger.settings.metric
             if at_most is not None and not metric.lower_is_better:
-                raise InputError(f"higher is better for {metric.name}; use --at-least")
+                raise InputError(f"higher is better for {metric.name}; use {option('at_least')}")
             low, high = metric.range
             if not low <= question.bar <= high:
                 raise InputError(

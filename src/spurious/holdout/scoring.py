@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from spurious.core.errors import InputError
+from spurious.core.errors import InputError, option
 from spurious.holdout.arguments import number, require_name
 from spurious.holdout.inputs.columns import refuse_other_scores
 from spurious.holdout.inputs.ids import Ids, from_json
@@ -109,5 +109,5 @@ def _reuse(ledger: Ledger, name: str, known: Model, predictions: Predictions) ->
 def _labels_again(column: str) -> InputError:
     return InputError(
         f"the column {quote(column)} has the labels' name and equals them on every open row; if it "
-        "does hold predictions, rename it 'prediction' or name it with --column"
+        f"does hold predictions, rename it 'prediction' or name it with {option('column')}"
     )

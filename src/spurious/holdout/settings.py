@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from spurious.core.arrays import Floats, Indices
-from spurious.core.errors import InputError
+from spurious.core.errors import InputError, option
 from spurious.core.splitting import split_stream
 from spurious.holdout.inputs.ids import refuse_repeats
 from spurious.holdout.metrics.metric import Metric
@@ -44,7 +44,7 @@ class Settings:
         return json.dumps(asdict(self), allow_nan=False)
 
     @classmethod
-    def from_json(cls, text: str) -> "Design":
+    def from_json(cls, text: str) -> "Settings":
         record = json.loads(text)
         metric, classes = record.pop("metric"), record.pop("classes")
         metric["bounds"] = metric["bounds"] and tuple(metric["bounds"])
@@ -88,7 +88,7 @@ def count_rows(labels: Column | None, ids: Column | None, groups: Column | None)
             raise InputError(f"{quote(column.name)} has {len(column):,} rows, not {rows:,}")
         refuse_empty(column)
     if ids is not None:
-        refuse_repeats(ids.strings(), "; if rows belong together, see --group")
+        refuse_repeats(ids.strings(), f"; if rows belong together, see {option('groups')}")
     return rows
 
 
@@ -107,7 +107,7 @@ def refuse_mostly_clipped(open_clipped: NDArray[np.bool_], fault: str, metric: M
     if np.count_nonzero(open_clipped) > max(_FEW_CLIPPED, len(open_clipped) / 2):
         raise InputError(
             f"most of the open rows' {fault} the range {metric.bounds}; "
-            "give them in the units of --bounds"
+            f"give them in the units of {option('bounds')}"
         )
 
 
@@ -132,13 +132,16 @@ def encode_labels(
     """Return the labels as class numbers or clipped amounts, or refuse them as a whole."""
     if (labels is None) != (metric.reads == "scores"):
         raise InputError(
-            f"{metric.name} needs labels; name their column with --target"
+            f"{metric.name} needs labels; give them with {option('labels')}"
             if labels is None
-            else f"{metric.name} takes your own per-row scores and no labels; leave out --target"
+            else f"{metric.name} takes your own per-row scores and no labels; leave out {option('labels')}"
         )
     if labels is None or metric.reads == "amounts":
         if declared is not None or positive is not None:
-            raise InputError(f"{metric.name} has no classes; leave out --classes and --positive")
+            raise InputError(
+                f"{metric.name} has no classes; leave out {option('classes')} and "
+                f"{option('positive')}"
+            )
         if labels is None:
             return Labels(np.empty(0), metric)
         values = labels.checked(open_rows=open_rows).values
@@ -151,7 +154,9 @@ def encode_labels(
     classes = ClassNames.of(labels, open_rows, declared, positive)
     encoded = classes.encode(labels)
     if metric.reads == "probabilities" and encoded.max() >= classes.count:
-        raise InputError(f"the open rows do not show every class; for {metric.name} give --classes")
+        raise InputError(
+            f"the open rows do not show every class; for {metric.name} give {option('classes')}"
+        )
     metric = replace(metric, class_count=classes.count)
     ordered = order_is_known(labels, open_rows, declared)
     return Labels(encoded.astype(np.float64), metric, classes, ordered)

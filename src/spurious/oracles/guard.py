@@ -34,7 +34,7 @@ def guarded(
         except BudgetExhausted:
             raise
         except InputError as error:
-            raise InputError(f"oracle {name} refused round {asked}: {error}") from error
+            raise InputError(f"oracle {name} refused round {asked}: {error.template}") from error
         except Exception as error:
             raise OracleError(
                 f"oracle {name} raised {error!r} while answering round {asked}"

@@ -10,7 +10,7 @@ from spurious.bounds.concentration import fresh_radius
 from spurious.bounds.gaussian import best_noise, gaussian_radius
 from spurious.checks.guess import GuessTest
 from spurious.checks.schedule import Schedule
-from spurious.core.errors import InputError
+from spurious.core.errors import InputError, option
 from spurious.core.oracle import Plan
 from spurious.core.validation import failure_prob_at, require_count, require_positive
 
@@ -94,7 +94,7 @@ def forecast(
             )
         counts = {name: _rows_needed(curve, radius) for name, curve in radius_of.items()}
     else:
-        raise InputError("give either --rows or --radius")
+        raise InputError(f"give either {option('rows')} or {option('radius')}")
     radii = {name: radius_of[name](n) if n else math.inf for name, n in counts.items()}
     return Forecast(counts, radii, plan.bound)
 

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from spurious.core.arrays import Indices
-from spurious.core.errors import InputError
+from spurious.core.errors import InputError, option
 from spurious.tables.numerals import natural_order
 from spurious.tables.table import Column
 from spurious.tables.text import as_text, category_key, label_key, list_few, quote, unguarded
@@ -44,7 +44,7 @@ class ClassNames:
             names = tuple(map(as_text, declared if listed else [declared]))
             if len(set(names) - {""}) < max(2, len(names)):
                 raise InputError(
-                    f"--classes needs two or more different names, not {list_few(names)}"
+                    f"{option('classes')} needs two or more different names, not {list_few(names)}"
                 )
             classes = cls(_sorted(names) if isinstance(declared, set | frozenset) else names)
             if NO_CLASS in (found := classes.find(texts)):
@@ -71,13 +71,13 @@ class ClassNames:
         if self.count == 1 and len(set(map(_key, texts))) == 1:
             raise InputError(
                 f"the labels have one class only, {quote(self.names[0])}; "
-                "name the others too with --classes"
+                f"name the others too with {option('classes')}"
             )
         case_counts = len(set(map(_key, self.names))) < self.count
         if case_counts and len(set(self._numbers(texts))) < len(set(map(class_key, texts))):
             raise InputError(
                 "letter case tells these classes apart, but the open rows do not show them all; "
-                "list every class with --classes"
+                f"list every class with {option('classes')}"
             )
 
     @property
@@ -123,8 +123,9 @@ class ClassNames:
         (index,) = self.find([as_text(positive)])
         if self.count != 2 or not 0 <= index < 2:
             raise InputError(
-                f"--positive {quote(positive)} must be one of exactly two classes, but they are "
-                f"{list_few(self.names)}; see --classes"
+                f"{option('positive')} {quote(positive)} must be one of exactly two classes, but "
+                "they are "
+                f"{list_few(self.names)}; see {option('classes')}"
             )
         return index
 

@@ -15,7 +15,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
-from spurious.core.errors import InputError
+from spurious.core.errors import InputError, option
 from spurious.tables import limits
 from spurious.tables.cells import TEXT, matching
 from spurious.tables.frames import as_column
@@ -28,7 +28,7 @@ _DELIMITERS = "\t;,|"
 _GAPS = ["", "NA", "N/A", "n/a", "#N/A", "NULL", "null", "None", "?"]
 _FRACTION = re.compile(r"-?(?:0\.\d+|\d+\.(?:\d\d?|\d{4,}))(?:[eE][-+]?\d+)?")
 _QUOTED = r'"(?:[^"]++|"")*+"'
-_AS_TEXT = "if quotation marks are just text, pass --no-quotes"
+_AS_TEXT = f"if quotation marks are just text, pass {option('quotes', 'no')}"
 
 
 def read_delimited(
@@ -184,7 +184,7 @@ class _Text:
         if self.quotes is None and self._parse(width, [], literal=True) is not None:
             raise InputError(
                 f"{self._line(spans)}: a quotation mark spans lines that could each be a row; "
-                f"{_AS_TEXT}, and if they enclose values, --quotes"
+                f"{_AS_TEXT}, and if they enclose values, {option('quotes')}"
             )
 
     def _trim(self, width: int, gaps: list[int], *, keep_lines: bool) -> None:

@@ -13,7 +13,7 @@ from typing import Any
 
 import pyarrow as pa
 
-from spurious.core.errors import InputError
+from spurious.core.errors import InputError, option
 from spurious.tables import limits
 from spurious.tables.delimited import read_delimited
 from spurious.tables.records import read_json, read_parquet
@@ -54,7 +54,7 @@ def read_table(
     path = Path(path)
     suffix = Path(path.stem if path.suffix.lower() in _UNPACK else path.name).suffix.lower()
     if decimal not in (None, ".", ","):
-        raise InputError(f"--decimal must be '.' or ',', not {quote(decimal)}")
+        raise InputError(f"the decimal mark must be '.' or ',', not {quote(decimal)}")
     try:
         semicolons = False
         if suffix in _WORKBOOKS:
@@ -78,7 +78,7 @@ def read_table(
             raise InputError("it has no rows below its header")
         return table
     except InputError as error:
-        reason = str(error)
+        reason = error.template
     except MemoryError:
         reason = "it does not fit in memory; use a random sample of the rows"
     except (OSError, EOFError, lzma.LZMAError, zlib.error) as error:
@@ -106,14 +106,17 @@ def _utf8(data: bytes, encoding: str | None) -> bytes:
         if encoding or not data.isascii():
             data = data.decode(encoding or "utf-8").removeprefix("\ufeff").encode()
     except LookupError:
-        raise InputError(f"unknown --encoding {quote(encoding)}; try latin-1 or utf-16") from None
+        raise InputError(
+            f"unknown {option('encoding')} {quote(encoding)}; try latin-1 or utf-16"
+        ) from None
     except UnicodeError:
         raise InputError(
             f"it is not {encoding or 'utf-8'} text; if it is a table, name its encoding with "
-            "--encoding (such as latin-1, cp1252 or utf-16)"
+            f"{option('encoding')} (such as latin-1, cp1252 or utf-16)"
         ) from None
     if b"\0" in data[:10_000]:
         raise InputError(
-            "it has NUL bytes, so it is not a text table; if it is UTF-16, pass --encoding utf-16"
+            "it has NUL bytes, so it is not a text table; if it is UTF-16, pass "
+            f"{option('encoding', 'utf-16')}"
         )
     return data

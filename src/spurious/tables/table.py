@@ -13,7 +13,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from spurious.core.arrays import Floats, Indices, frozen
-from spurious.core.errors import InputError
+from spurious.core.errors import InputError, option
 from spurious.tables.cells import Cells, Texts, Written, as_cells, as_texts, matching, widened
 from spurious.tables.numerals import (
     SURELY_DECIMAL,
@@ -136,7 +136,7 @@ class Column:
 
         With `open_rows`, those rows alone must settle how a cell such as `1,234` is read.
         """
-        reading, settle = self.reading(missing), "pass --decimal , or --decimal ."
+        reading, settle = self.reading(missing), f"pass {option('decimal')}"
         if reading.stray.any():
             raise self.refusal(int(reading.stray.argmax()), f"is not a number; {advice}")
         if reading.mixture:

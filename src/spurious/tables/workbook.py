@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from spurious.core.errors import InputError
+from spurious.core.errors import InputError, option
 from spurious.tables import limits
 from spurious.tables.header import HEAD_ROWS, find_header, lacking, named_places, unnamed
 from spurious.tables.table import Column
@@ -37,7 +37,7 @@ def read_workbook(
         names = [name for name in book.sheet_names if sheet is None or fold(name) == fold(sheet)]
         if sheet is not None and not names:
             raise InputError(
-                f"no sheet {quote(sheet)}; --sheet may be {list_few(book.sheet_names)}"
+                f"no sheet {quote(sheet)}; {option('sheet')} may be {list_few(book.sheet_names)}"
             )
         for page in map(book.get_sheet_by_name, names):
             limits.check_cells(page.height, page.width)
@@ -50,7 +50,7 @@ def read_workbook(
         return []
     if len(holders := [entry for entry in found if entry[3]]) > 1:
         sheets = list_few([entry[0].name for entry in holders])
-        raise InputError(f"it has a table on the sheets {sheets}; choose with --sheet")
+        raise InputError(f"it has a table on the sheets {sheets}; choose with {option('sheet')}")
     page, head, start, holds = (holders or found)[0]
     if not holds:
         raise lacking(head, start, required)

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from spurious.core.arrays import Floats, Indices
-from spurious.core.errors import InputError
+from spurious.core.errors import InputError, option
 from spurious.tables import limits
 from spurious.tables.table import Table
 from spurious.tables.text import list_few, quote
@@ -64,7 +64,9 @@ class FeatureMap:
     ) -> "FeatureMap":
         """Learn the map from `open_rows`, or refuse the table as a whole."""
         if not table.names:
-            raise InputError("the table has no column to learn from; add one, or --drop fewer")
+            raise InputError(
+                f"the table has no column to learn from; add one, or {option('drop')} fewer"
+            )
         if not len(open_rows):
             raise InputError("there are too few rows to learn the features from; add rows")
         _check_size(len(table), len(table.names) + 1)
@@ -258,6 +260,6 @@ def _check_size(rows: int, features: int, widest: _Category | None = None) -> No
         hint = f", such as {quote(widest.column)}" if widest else ""
         raise InputError(
             f"the table gives {features:,} features, past the limit of "
-            f"{MAX_FEATURES:,}; --drop some columns{hint}"
+            f"{MAX_FEATURES:,}; {option('drop')} some columns{hint}"
         )
     limits.check_cells(rows, features, "features")

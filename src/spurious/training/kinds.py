@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from spurious.core.arrays import Floats, Indices
-from spurious.core.errors import InputError
+from spurious.core.errors import InputError, option
 from spurious.tables.cells import Texts, matching
 from spurious.tables.numerals import MISSING, among, flags, sentinels
 from spurious.tables.table import Column
@@ -20,7 +20,7 @@ MAX_CATEGORIES = 1_000
 CATEGORY = "category"
 MEASURED = ("number", "flag", "date", "time")
 _NOUNS = {"flag": "yes or no", "date": "a date such as 2024-01-31", "time": "a time such as 13:05"}
-_OTHERWISE = "or pass --drop COLUMN or --categorical COLUMN"
+_OTHERWISE = f"or else {option('drop')} the column, or pass {option('categorical')}"
 _DIGITS = r"-?\d[\d.,'’ ]*"
 _WITH_UNIT = rf"{_DIGITS}(?:[\pL°][\pL./²³]{{0,7}})|[A-Z]{{3}} {_DIGITS}|\pL{{1,3}}\.? ?\d+[.,]\d+"
 _FEW_AMOUNTS = 20
@@ -30,7 +30,10 @@ def kind_of(column: Column, open_rows: Indices, missing: Sequence[str]) -> str:
     """Return the kind that the open rows show. Other rows can only cause a refusal."""
     if column.stored_numbers is not None:
         return "flag" if column.stored_numbers.dtype.kind == "b" else "number"
-    advice = "correct it, or pass --missing WORD, --categorical COLUMN or --drop COLUMN"
+    advice = (
+        f"correct it, {option('drop')} the column, or pass {option('missing')} or "
+        f"{option('categorical')}"
+    )
     reading, (texts, codes) = column.reading(missing), column.dictionary
     numeric = ~np.isnan(reading.values)
     worded = bool(reading.stray[open_rows].any())
@@ -127,14 +130,14 @@ def count_categories(
     if (count := len(column.dictionary[0])) > MAX_CATEGORIES:
         raise InputError(
             f"column {quote(column.name)} has {count:,} different values, past the limit of "
-            f"{MAX_CATEGORIES:,} categories; if it is an id or free text, --drop it"
+            f"{MAX_CATEGORIES:,} categories; if it is an id or free text, {option('drop')} it"
         )
     texts, codes = column.distinct()
     present = len(codes) - (int((codes == texts.index("")).sum()) if "" in texts else 0)
     if not declared and present >= 10 and len(texts) - ("" in texts) >= 0.9 * present:
         raise InputError(
             f"column {quote(column.name)} looks like an id or free text: nearly every value is "
-            "different; --drop it, or keep it with --categorical"
+            f"different; {option('drop')} it, or keep it with {option('categorical')}"
         )
     markers = {fold(word) for word in missing}
     counts = np.bincount(codes[open_rows], minlength=len(texts)).tolist()

@@ -89,7 +89,7 @@ class Model:
         except (ValueError, RecursionError):
             record = None
         if not isinstance(record, dict) or record.get("format") != _FORMAT:
-            raise InputError(f"{path} is not a model; save one with `spurious fit --model FILE`")
+            raise InputError(f"{path} is not a model; save one from a fit")
         if record.get("version") != _VERSION:
             raise InputError(
                 f"{path} has format version {record.get('version')!r} and this release reads "

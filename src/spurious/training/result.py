@@ -34,7 +34,7 @@ class FitResult:
     model: Model
     steps: tuple[Step, ...]
     accuracy: Interval
-    """The share of rows classified correctly or, for regression, the mean clipped error."""
+    """The share of rows classified correctly or, for regression, the same as `error`."""
     error_clip: float | None
     """For regression, where each absolute error is clipped, in the target's units."""
     confidence: float
@@ -54,6 +54,14 @@ class FitResult:
     @property
     def weights(self) -> Floats:
         return self.model.weights
+
+    @property
+    def error(self) -> Interval:
+        """The mean clipped error of a regression or, for classes, the share of rows missed."""
+        look = self.accuracy
+        if self.error_clip is not None:
+            return look
+        return Interval(1 - look.value, 1 - look.high, 1 - look.low)
 
     @property
     def metric(self) -> str:

@@ -1,19 +1,9 @@
-"""How a fit shares its rows and its confidence between feature map, oracle and final look."""
+"""How a fit shares its rows between feature map, oracle and final look."""
 
-import math
-from collections.abc import Callable
-from dataclasses import dataclass, replace
-from functools import partial
-from typing import Any, cast
+from dataclasses import dataclass
 
-import numpy as np
-
-from spurious.core.arrays import Rows, frozen
 from spurious.core.errors import InputError
-from spurious.core.oracle import Answer, OracleFactory, Plan
-from spurious.core.query import Query
-from spurious.oracles.guard import building, guarded
-from spurious.oracles.traits import Traits, traits_of
+from spurious.oracles.traits import Traits
 
 FEWEST_ROWS = 4
 
@@ -43,18 +33,3 @@ def split_rows(rows: int, oracle: Traits) -> Split:
     first, middle = slice(0, aside), slice(aside, rows - aside)
     last = slice(rows - aside, rows)
     return Split(first, middle, last, uncertified=first if oracle.secret_rows else middle)
-
-
-def open_oracle(
-    factory: OracleFactory, rows: Rows, parts: Split, plan: Plan, rng: np.random.Generator
-) -> tuple[Callable[[Query], Answer], Callable[[], float]]:
-    """Return the oracle's `ask`, and a function that gives the final look's log level."""
-    sample, traits = frozen(rows[parts.sample]), traits_of(factory)
-    # Whoever knows the seed could subtract seeded noise.
-    stream = np.random.default_rng() if traits.secret_noise else rng
-    if traits.final_look:
-        with building(factory):
-            oracle = cast(Any, factory)(sample, plan, stream, guess_rows=rows[parts.open])
-        return oracle.ask, oracle.close
-    half = replace(plan, failure_prob=plan.failure_prob / 2)
-    return guarded(factory, sample, half, stream), partial(math.log, half.failure_prob)

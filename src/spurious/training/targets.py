@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from spurious.core.arrays import Floats, Indices
-from spurious.core.errors import InputError
+from spurious.core.errors import InputError, option
 from spurious.tables.classes import NO_CLASS, ClassNames, class_key
 from spurious.tables.numerals import MISSING, numerals, sentinels
 from spurious.tables.table import Column
@@ -61,9 +61,9 @@ class Sides:
         if chosen == NO_CLASS:
             raise InputError(
                 f"{target} has {classes.count:,} classes ({listing}); choose one against the rest "
-                "with --positive, or predict a number with --loss huber"
+                f"with {option('positive')}, or predict a number with {option('loss', 'huber')}"
                 if positive is None
-                else f"--positive {quote(positive)} is not in {target}: it has {listing}"
+                else f"{option('positive')} {quote(positive)} is not in {target}: it has {listing}"
             )
 
         # Each class takes the spelling and the type of its first open row.
@@ -123,7 +123,7 @@ class Scale:
         The spread is the interquartile range, scaled to be a normal law's standard deviation.
         If the middle half of the values are equal, it is the median distance of the others.
         """
-        advice = "correct it, or predict classes with --loss logistic"
+        advice = f"correct it, or predict classes with {option('loss', 'logistic')}"
         values = column.checked(open_rows=open_rows, advice=advice).values
         if np.isnan(values).any():
             raise _empty(column, np.isnan(values))
@@ -165,7 +165,7 @@ def _refuse_marked(column: Column, marked: NDArray[np.bool_]) -> None:
     if marked.any():
         raise column.refusal(
             int(marked.argmax()),
-            "is declared --missing; fill in or remove every row that has no target",
+            f"is declared {option('missing')}; fill in or remove every row that has no target",
         )
 
 

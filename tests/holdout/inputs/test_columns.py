@@ -176,5 +176,5 @@ def test_neither_of_two_cases_is_positive_unless_named(create):
 def test_a_set_of_known_positives(create):
     holdout = create(ONES, classes=[0, 1])
     assert holdout.score(GUESS, name="m") == pytest.approx(GUESS[holdout.open_rows()].mean())
-    with pytest.raises(InputError, match="--classes"):
+    with pytest.raises(InputError, match="classes="):
         create(ONES)

@@ -50,11 +50,11 @@ def meanwhile(monkeypatch, action):
     scaled_scores = Metric.scaled_scores
 
     def interrupted(*arguments):
-        monkeypatch.setattr(Metric, "merits", scaled_scores)
+        monkeypatch.setattr(Metric, "scaled_scores", scaled_scores)
         action()
         return scaled_scores(*arguments)
 
-    monkeypatch.setattr(Metric, "merits", interrupted)
+    monkeypatch.setattr(Metric, "scaled_scores", interrupted)
 
 
 def test_no_lock_is_held_while_predictions_are_read_or_scored(tmp_path, monkeypatch):

@@ -104,7 +104,7 @@ def test_probability_columns_are_matched_by_name(create):
 
 
 def test_probabilities_reach_accuracy_only_through_a_threshold(create):
-    assert "--threshold" in refusal(create(Y), CHANCE)
+    assert "threshold=" in refusal(create(Y), CHANCE)
     assert create(PETS).score(CHANCE, name="m", threshold=0.5) == 1
 
 
@@ -150,8 +150,8 @@ def test_bad_predictions_are_refused_for_free(create, metric, predictions, words
         (None, {"metric": "pass-rate"}, "ids"),
         (Y, {"classes": [0, 2]}, "'1' is not among"),
         (Y, {"classes": "01"}, "two or more"),
-        (Y, {"positive": 7}, "--positive"),
-        (Y, {"ids": [1] * ROWS}, "--group"),
+        (Y, {"positive": 7}, "positive="),
+        (Y, {"ids": [1] * ROWS}, "groups="),
         (Y, {"groups": [1] * ROWS}, "two groups"),
         (Y, {"groups": [1, 2]}, "2 rows"),
         (0 * Y, {}, "one class"),

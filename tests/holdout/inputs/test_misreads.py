@@ -82,10 +82,10 @@ def test_one_sealed_score_does_not_change_how_another_is_read(create, odd):
 
 
 def test_a_range_in_the_wrong_units_is_refused(create):
-    with pytest.raises(InputError, match="units of --bounds"):
+    with pytest.raises(InputError, match="units of bounds="):
         create(50 + Y, metric="mae", bounds=(0, 1))
     holdout = create(metric="score", bounds=(0, 1), ids=IDS)
-    with pytest.raises(InputError, match="units of --bounds"):
+    with pytest.raises(InputError, match="units of bounds="):
         holdout.score(100 * CHANCE, name="m")
     assert holdout.score(-CHANCE, name="m") == 0
     assert "clipped to [0, 1]" in overview(holdout.status())

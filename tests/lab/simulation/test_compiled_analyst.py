@@ -65,7 +65,7 @@ def lazy(rounds, point):
     function = CompiledAnalyst(smooth_analyst, rounds, STEP)
     query, names = function.at(point), all_coordinates(rounds)
     gradient = np.zeros((len(ROWS), len(names)))
-    gradient[:, [names.index(name) for name in function.coordinates]] = query.values(ROWS)
+    gradient[:, [names.index(name) for name in list(function._slots)]] = query.values(ROWS)
     return query.losses(ROWS), gradient
 
 
@@ -145,7 +145,7 @@ def all_knowing(rounds, accuracy, direction, last_mean=0.0):
             return None
         (piece,) = query.pieces
         mean = scenario.truth(piece.query) if piece.query else np.zeros(1)
-        slots = function.coordinates
+        slots = list(function._slots)
         for slot, slope in zip(piece.slots, piece.slopes(mean)[0], strict=True):
             point[slots[slot]] = point.get(slots[slot], 0) - step_size * 2 / 3 * slope
         for name, push in zip(hidden, unit(np.array(direction)), strict=True):

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from spurious.core.arrays import Indices
-from spurious.core.errors import InputError
+from spurious.core.errors import InputError, option
 from spurious.holdout.inputs.predictions import finite
 from spurious.holdout.metrics.metric import Metric
 from spurious.holdout.settings import Settings
@@ -66,7 +66,7 @@ def none_fits(table: Table, settings: Settings) -> InputError:
         expected += f", or one for each of {list_few(settings.classes.names)}"
     return InputError(
         f"expected a column named {expected}; the columns are {list_few(table.names)}; "
-        "name the one to score with --column"
+        f"name the one to score with {option('column')}"
     )
 
 
@@ -98,7 +98,7 @@ def _only(columns: list[Column]) -> list[Column]:
 def _doubt(columns: Sequence[Column]) -> InputError:
     return InputError(
         f"the columns {list_few([column.name for column in columns], 4)} could each be meant; "
-        "name the one to score with --column"
+        f"name the one to score with {option('column')}"
     )
 
 
@@ -115,7 +115,8 @@ def _refuse_other_classes(others: list[Column], classes: ClassNames) -> None:
     for column in others:
         if np.isfinite(column.reading().values).all():
             raise InputError(
-                f"the column {quote(column.name)} is not among the classes {list_few(classes.names)}; "
+                f"the column {quote(column.name)} is not among the classes "
+                f"{list_few(classes.names)}; "
                 "remove it or, if it is a class, give the predicted classes as `prediction`"
             )
 

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from spurious.core.arrays import Floats, Indices
-from spurious.core.errors import InputError
+from spurious.core.errors import InputError, option
 from spurious.holdout.settings import Settings, refuse_empty, refuse_mostly_clipped
 from spurious.tables.classes import NO_CLASS
 from spurious.tables.frames import as_column
@@ -39,7 +39,7 @@ def interpret(
     """Read the columns, whose row `order[i]` is the holdout's row i."""
     reads, first = settings.metric.reads, columns[0]
     if threshold is not None and (reads != "classes" or settings.classes.positive == NO_CLASS):
-        raise InputError("--threshold is for accuracy with two classes")
+        raise InputError(f"{option('threshold')} is for accuracy with two classes")
     if reads == "scores":
         return _own_scores(first, order, settings, is_open)
     if reads == "amounts":
@@ -105,12 +105,13 @@ def _classes(column: Column, order: Indices, settings: Settings) -> Predictions:
     if np.any(np.isinf(numbers)) or np.any(np.modf(numbers[~np.isnan(numbers)])[0]):
         raise InputError(
             f"accuracy takes classes ({list_few(classes.names, 5)}), not {list_few(strangers, 3)}; "
-            "to turn probabilities into classes, give --threshold"
+            f"to turn probabilities into classes, give {option('threshold')}"
         )
     if not classes.open_ended or (unnamed.all() and len(strangers) > 1):
         raise InputError(
             f"the predictions {list_few(strangers, 5)} are not among the classes "
-            f"{list_few(classes.names)}; spell them so, or list every class in --classes at init"
+            f"{list_few(classes.names)}; spell them so, or list every class in {option('classes')} "
+            "at init"
         )
     named = np.where(unnamed, NO_CLASS, values)
     return Predictions(values, _digest_classes(named, settings, "\0".join(others.text())))

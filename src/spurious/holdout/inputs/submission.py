@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from spurious.core.arrays import Indices
-from spurious.core.errors import InputError
+from spurious.core.errors import InputError, option
 from spurious.holdout.inputs.columns import as_target, choose, named, none_fits, others_than
 from spurious.holdout.inputs.ids import Ids, join, places, row_numbers
 from spurious.holdout.settings import Hints, Settings
@@ -52,7 +52,7 @@ class Submission:
             if found.columns[1:] and type(getattr(data, "columns", None)).__name__ == "RangeIndex":
                 found = replace(found, notes=_check_order(settings, hints))
         elif column is not None:
-            raise InputError("column= needs a table with named columns; leave it out")
+            raise InputError(f"{option('column')} needs a table with named columns; leave it out")
         elif _is_matrix(data):
             found = cls._of_matrix(as_table(data), settings, hints)
         else:
@@ -68,7 +68,9 @@ class Submission:
         if column is None:
             usual = choose(table, settings, thresholded=thresholded)
         elif (usual := [table.column(column)]) == [ids]:
-            raise InputError(f"--column {quote(column)} holds the ids; name the predictions")
+            raise InputError(
+                f"{option('column')} {quote(column)} holds the ids; name the predictions"
+            )
         if not (columns := usual or as_target(table, settings, hints.target)):
             raise none_fits(table, settings)
         spare = tuple(others_than(table, columns, settings))
@@ -79,8 +81,8 @@ class Submission:
         classes = settings.classes
         if len(table.names) != classes.count:
             raise InputError(
-                f"got {len(table.names)} columns of predictions, but {settings.metric.name} takes one"
-                + (f", or one each for {list_few(classes.names)}" if classes.count else "")
+                f"got {len(table.names)} columns of predictions, but {settings.metric.name} takes "
+                "one" + (f", or one each for {list_few(classes.names)}" if classes.count else "")
             )
         return cls(
             [table.column(name) for name in table.names], notes=_check_order(settings, hints)
@@ -130,7 +132,8 @@ def _check_order(settings: Settings, hints: Hints) -> tuple[str, ...]:
     advice = "name the columns, as in dict(zip(model.classes_, matrix.T))"
     if hints.ordered is None:
         return (
-            f"the columns were read in the order {list_few(settings.classes.names)}, which is wrong "
+            f"the columns were read in the order {list_few(settings.classes.names)}, which is "
+            "wrong "
             f"for a model trained on these classes as text; to be sure, {advice}",
         )
     raise InputError(

@@ -100,7 +100,7 @@ class Ledger:
         self.settings = Settings.from_json(self._fixed("design").decode())
 
     def units(self) -> Indices:
-        """Each row's unit. Those numbered below `design.open_units` are open."""
+        """Each row's unit. Those numbered below `settings.open_units` are open."""
         return np.frombuffer(self._fixed("units"), "<i4").astype(np.intp)
 
     def labels(self) -> Floats:

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from spurious.core.arrays import Floats, Indices
-from spurious.core.errors import InputError
+from spurious.core.errors import InputError, option
 from spurious.core.validation import require_probability
 from spurious.tables.text import printed, quote
 
@@ -58,15 +58,15 @@ class Metric:
         if needs_bounds != (bounds is not None):
             raise InputError(
                 f"{key} needs a declared range, since one wild row could outweigh all the others; "
-                "give --bounds LOW,HIGH (in Python, bounds=(low, high))"
+                f"give its ends as {option('bounds')}"
                 if needs_bounds
-                else f"{key} has a range of its own; leave out --bounds"
+                else f"{key} has a range of its own; leave out {option('bounds')}"
             )
         if key == "log-loss":
             floor = DEFAULT_FLOOR if floor is None else floor
             require_probability("floor", floor)
         elif floor is not None:
-            raise InputError(f"--floor is for log-loss, not {key}")
+            raise InputError(f"{option('floor')} is for log-loss, not {key}")
         return cls(key, _range(bounds) if needs_bounds else None, floor and printed(floor))
 
     @property
@@ -171,5 +171,7 @@ def _range(bounds: object) -> tuple[float, float]:
     except (TypeError, ValueError):
         low = high = math.nan
     if not 1e-100 < high - low < 1e100:
-        raise InputError(f"--bounds takes two finite numbers, LOW,HIGH, not {quote(bounds)}")
+        raise InputError(
+            f"{option('bounds')} takes two finite numbers, the lower first, not {quote(bounds)}"
+        )
     return low, high

@@ -67,7 +67,7 @@ class Attack:
             self.queries = self._setup.queries * series.trials
             require_room(self.queries, "queries × trials", _MOST_RECORDED)
         except InputError as error:
-            raise InputError(f"{name}: {error}") from None
+            raise InputError(f"{name}: {error.template}") from None
         self._setup.shortcut(self._factory)
 
     def run(self, advance: Callable[[int], object] | None = None) -> AttackResult:
@@ -79,7 +79,9 @@ class Attack:
             try:
                 games.append(setup.play(self._factory, seed, ticker.tick if advance else None))
             except InputError as error:
-                raise InputError(f"{self.name}, at {self.rows:,} row(s): {error}") from error
+                raise InputError(
+                    f"{self.name}, at {self.rows:,} row(s): {error.template}"
+                ) from error
             ticker.finish(setup.queries)
         break_round = median(map(setup.break_round, games))
         return AttackResult(

@@ -7,7 +7,7 @@ import math
 from dataclasses import replace
 from functools import partial
 
-from spurious.core.errors import InputError
+from spurious.core.errors import InputError, option
 from spurious.core.validation import require_positive
 from spurious.lab.fingerprint.batch_gradient import as_gradient_queries
 from spurious.lab.referee.setup import Entry, Request, Setup, last_gap, require_room
@@ -148,7 +148,8 @@ def _blocks(request: Request, scale: float) -> tuple[int, float]:
     if blocks > min(MOST_BLOCKS, request.rows):
         raise InputError(
             f"a tolerance of {request.tolerance:g} needs more blocks than "
-            f"{min(MOST_BLOCKS, request.rows):,}, the most for these rows; raise --tolerance"
+            f"{min(MOST_BLOCKS, request.rows):,}, the most for these rows; raise "
+            f"{option('tolerance')}"
         )
     return blocks, request.tolerance
 

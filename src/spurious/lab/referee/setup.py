@@ -8,7 +8,7 @@ from typing import NamedTuple, TypeAlias, TypeVar
 
 import numpy as np
 
-from spurious.core.errors import InputError
+from spurious.core.errors import InputError, option
 from spurious.core.oracle import OracleFactory
 from spurious.core.scenario import ScenarioFactory
 from spurious.lab.referee.game import play
@@ -109,7 +109,8 @@ def lasting_from(bad: Marks) -> Marks:
 def require_room(amount: int, what: str, most: int = MOST_CELLS) -> None:
     if amount > most:
         raise InputError(
-            f"{amount:,} {what} is over the limit of {most:,}; use fewer --rows or --rounds"
+            f"{amount:,} {what} is over the limit of {most:,}; use fewer {option('rows')} or "
+            f"{option('rounds')}"
         )
 
 

@@ -6,7 +6,7 @@ from contextlib import closing
 from importlib import metadata
 from pathlib import Path
 
-from spurious.core.errors import InputError
+from spurious.core.errors import InputError, option
 from spurious.core.validation import require_count
 from spurious.lab.reproduce import workers
 from spurious.lab.reproduce.catalogue import NAMES, experiment
@@ -49,7 +49,10 @@ class Sweep:
         if jobs is not None:
             require_count("jobs", jobs, most=MOST_WORKERS)
             if scheduler is not None:
-                raise InputError("--jobs is for this machine; with --scheduler, leave it out")
+                raise InputError(
+                    f"{option('jobs')} is for this machine; with {option('scheduler')}, leave it "
+                    "out"
+                )
         pending = self.pending()
         finished = (
             workers.locally(pending, jobs)

@@ -1,0 +1,19 @@
+import subprocess
+import sys
+
+SCORE = """
+import sys, spurious
+from spurious.cli.app import run
+spurious.Holdout.create("a", [0, 1] * 9).score([0, 1] * 9, name="a")
+open("p.csv", "w").write("id,prediction\\n" + "".join(f"{row},1\\n" for row in range(18)))
+assert run(["holdout", "score", "a", "p.csv", "--name", "b"]) == 0
+print(*sys.modules)
+"""
+
+
+def test_scoring_imports_nothing_of_the_other_jobs(tmp_path):
+    modules = subprocess.check_output(
+        [sys.executable, "-c", SCORE], cwd=tmp_path, text=True
+    ).split()
+    assert "spurious.holdout.scoring" in modules
+    assert not {"spurious.lab", "spurious.training", "numba"} & set(modules)
