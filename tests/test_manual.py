@@ -11,8 +11,12 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).parent.parent
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 BLOCK = re.compile(r"^```(python|console)\n(.*?)^```", re.MULTILINE | re.DOTALL)
+
+
+def name(page):
+    return page.relative_to(ROOT).as_posix()
 
 
 def squeezed(text):
@@ -20,7 +24,7 @@ def squeezed(text):
 
 
 @pytest.mark.parametrize(
-    "page", [page for page in PAGES if BLOCK.search(page.read_text())], ids=lambda page: page.name
+    "page", [page for page in PAGES if BLOCK.search(page.read_text())], ids=name
 )
 def test_examples_run_as_printed(page, cli):
     names = {"__name__": "manual"}
@@ -28,7 +32,7 @@ def test_examples_run_as_printed(page, cli):
         if language == "python":
             if saved := re.match(r"# (\w+\.py)\n", block):
                 Path(saved[1]).write_text(block)
-            exec(compile(block, page.name, "exec"), names)
+            exec(compile(block, name(page), "exec"), names)
             continue
         for session in block.split("$ spurious ")[1:]:
             command, *shown = session.splitlines()
@@ -39,7 +43,7 @@ def test_examples_run_as_printed(page, cli):
                 assert re.search(pattern, squeezed(run.out)), f"{command}: {line}\n{run.out}"
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+@pytest.mark.parametrize("page", PAGES, ids=name)
 def test_links_lead_somewhere(page):
     for target, anchor in re.findall(r"\]\((?!https?:)([^)#\s]*)#?([^)\s]*)\)", page.read_text()):
         path = page.parent / target if target else page

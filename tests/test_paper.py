@@ -1,4 +1,4 @@
-"""Every file, definition and test that docs/paper.md names exists."""
+"""Every file, definition and test that docs/theory/paper.md names exists."""
 
 import ast
 import re
@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).parent.parent
-PAGE = (ROOT / "docs" / "paper.md").read_text()
+PAGE = (ROOT / "docs" / "theory" / "paper.md").read_text()
 MENTIONS = sorted(set(re.findall(r"`([\w/]+\.py)(?:::(\w+))?`", PAGE)))
 
 

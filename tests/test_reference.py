@@ -10,7 +10,7 @@ import spurious
 from spurious.cli.app import app
 
 COMMANDS, PYTHON = (
-    (Path(__file__).parent.parent / "docs/reference.md").read_text().split("## Python")
+    (Path(__file__).parent.parent / "docs/reference/interface.md").read_text().split("## Python")
 )
 SHARED = {"--json", "--encoding", "--decimal", "--sheet", "--quotes"}
 

@@ -1,7 +1,7 @@
 """Error bars that stay valid when one sample answers a chain of adaptive questions.
 
 The public interface is the names in `__all__`, and the modules `spurious.integrations.sklearn` and
-`spurious.integrations.optuna` (docs/reference.md). Other submodules are free to change.
+`spurious.integrations.optuna` (docs/reference/interface.md). Other submodules are free to change.
 """
 
 import lazy_loader

@@ -1,4 +1,4 @@
-"""Files that lack the optional keys, with digests worked out as docs/formats.md gives them."""
+"""Files that lack the optional keys, with digests as docs/reference/formats.md gives them."""
 
 import hashlib
 import sqlite3

@@ -1,4 +1,4 @@
-"""How far the mean of one fixed query strays (docs/guarantees.md, Split and Theorem B)."""
+"""How far the mean of one fixed query strays (docs/theory/guarantees.md, Split and Theorem B)."""
 
 import math
 

@@ -1,4 +1,4 @@
-"""The radius of sample means released with Gaussian noise (docs/guarantees.md, Theorem A)."""
+"""The radius of sample means with Gaussian noise (docs/theory/guarantees.md, Theorem A)."""
 
 import math
 from functools import lru_cache

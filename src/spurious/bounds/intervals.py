@@ -1,4 +1,4 @@
-"""One-sided bounds on the mean of scores in [0, 1] (docs/guarantees.md, Intervals)."""
+"""One-sided bounds on the mean of scores in [0, 1] (docs/theory/guarantees.md, Intervals)."""
 
 import math
 from collections.abc import Callable

@@ -1,4 +1,4 @@
-"""The paired test for scores that are 0 or 1 (docs/guarantees.md, The holdout)."""
+"""The paired test for scores that are 0 or 1 (docs/theory/holdout.md)."""
 
 import math
 

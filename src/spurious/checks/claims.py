@@ -1,4 +1,4 @@
-"""One-bit claims about scores in [0, 1], larger being better (docs/guarantees.md, The holdout).
+"""One-bit claims about scores in [0, 1], larger being better (docs/theory/holdout.md).
 
 A claim is set up from the open rows alone. Its test, on rows that are independent of it, passes
 a false claim with probability at most exp(log_level).

@@ -1,4 +1,4 @@
-"""The one exact reading of the protected rows (docs/guarantees.md, The final look)."""
+"""The one exact reading of the protected rows (docs/theory/guarantees.md, The final look)."""
 
 import math
 from dataclasses import dataclass

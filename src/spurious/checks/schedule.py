@@ -1,4 +1,4 @@
-"""The level of each check on protected rows (docs/guarantees.md, The run lemma)."""
+"""The level of each check on protected rows (docs/theory/guarantees.md, The run lemma)."""
 
 import math
 from dataclasses import dataclass, replace

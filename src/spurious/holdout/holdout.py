@@ -42,8 +42,8 @@ class Holdout:
 
     All certified verdicts and the final interval hold together at the holdout's confidence,
     however the models were chosen, if the rows (or groups) are independent draws and nobody
-    learns about the sealed ones by another way (docs/holdout.md). The object holds only a path,
-    so its copies, in any thread or process, all use the one ledger.
+    learns about the sealed ones by another way (docs/guide/holdout.md). The object holds only a
+    path, so its copies, in any thread or process, all use the one ledger.
     """
 
     path: Path

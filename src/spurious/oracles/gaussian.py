@@ -15,7 +15,7 @@ class GaussianOracle(PlannedOracle):
     """Answer with the sample mean plus N(0, sigma²) on each coordinate, projected on the ball.
 
     For independent rows, all radii hold together with probability at least
-    1 − plan.failure_prob, however the queries are chosen (docs/guarantees.md, Theorem A).
+    1 − plan.failure_prob, however the queries are chosen (docs/theory/guarantees.md, Theorem A).
     `sigma` defaults to the value that gives the smallest radius.
 
     The theorem needs the noise to stay secret. It comes from system entropy unless `rng` is

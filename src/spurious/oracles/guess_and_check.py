@@ -21,7 +21,7 @@ class GuessAndCheckOracle(PlannedOracle):
     """Answer with the guess rows' mean and a radius that the check rows have confirmed.
 
     For independent rows, all radii hold together with probability at least
-    1 − plan.failure_prob, however the queries are chosen (docs/guarantees.md, Theorem B).
+    1 − plan.failure_prob, however the queries are chosen (docs/theory/guarantees.md, Theorem B).
     Accepted guesses cost nothing. A rejected one is retried with a wider radius, and the oracle
     halts once the radius would reach the query's bound.
 
@@ -61,7 +61,7 @@ class GuessAndCheckOracle(PlannedOracle):
         """Stop for good, and return ln β: the level left for one exact look at the check rows.
 
         An interval that misses with probability at most β then holds together with every radius
-        given so far (docs/guarantees.md, The final look).
+        given so far (docs/theory/guarantees.md, The final look).
         """
         with self._exclusive():
             if self._looked or self._interrupted:

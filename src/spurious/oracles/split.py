@@ -16,8 +16,8 @@ class SplitOracle(PlannedOracle):
     """Answer each query from ⌊rows/rounds⌋ rows that no earlier query has seen.
 
     For independent rows, all radii hold together with probability at least
-    1 − plan.failure_prob, however the queries are chosen (docs/guarantees.md, Split). With as
-    many rounds as rows, gradient descent on this oracle is SGD; with more, it gives one row a
+    1 − plan.failure_prob, however the queries are chosen (docs/theory/guarantees.md, Split). With
+    as many rounds as rows, gradient descent on this oracle is SGD; with more, it gives one row a
     query and refuses when they run out.
     """
 

@@ -45,9 +45,9 @@ def fit(
     """Fit a linear model by projected gradient descent, certifying each gradient on the way.
 
     If the rows are independent draws from one population, then with probability at least
-    `confidence` every step's radius and the final interval hold together (docs/guarantees.md).
-    The radii are about the loss on mapped rows. If the oracle halts, training goes on with
-    infinite radii.
+    `confidence` every step's radius and the final interval hold together
+    (docs/theory/guarantees.md). The radii are about the loss on mapped rows. If the oracle halts,
+    training goes on with infinite radii.
 
     `X` is an array or a data frame, and `y` holds the targets or names their column in `X`.
     `loss` is "logistic", "hinge", "huber", a `CustomLoss`, or just its gradient function.

@@ -67,7 +67,7 @@ class Model:
         return expit(self._scores(X)[0])
 
     def save(self, path: str | PathLike[str]) -> None:
-        """Write the model as versioned JSON (docs/formats.md)."""
+        """Write the model as versioned JSON (docs/reference/formats.md)."""
         record = {
             "format": _FORMAT,
             "version": _VERSION,

@@ -1,4 +1,4 @@
-"""The holdout's file: making it, recognising it, and transactions on it (docs/formats.md)."""
+"""The holdout's file: its making, recognition and transactions (docs/reference/formats.md)."""
 
 import os
 import sqlite3

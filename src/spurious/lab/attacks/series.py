@@ -145,7 +145,7 @@ def attack(
     tolerance: float | None = None,
     **settings: object,
 ) -> AttackResult:
-    """Play a named attack (docs/attacks.md) against a built-in oracle or your own factory.
+    """Play a named attack (docs/guide/attacks.md) against a built-in oracle or your own factory.
 
     `tolerance` is the error that counts as a break, and `settings` are the attack's own. To give
     the oracle settings, pass `functools.partial(GaussianOracle, sigma=0.3)`.

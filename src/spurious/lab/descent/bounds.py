@@ -1,4 +1,4 @@
-"""What projected gradient descent achieves on the unit ball (docs/descent.md).
+"""What projected gradient descent achieves on the unit ball (docs/theory/descent.md).
 
 Descent starts at zero and takes `steps` steps of size `step_size`. Its output is the mean of the
 points at which it asked, and *excess* is that point's population loss above the ball's minimum.

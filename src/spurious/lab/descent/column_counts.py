@@ -1,7 +1,7 @@
 """The gradient error of full-batch descent on `SecondStep`, without forming the sample.
 
-The error depends only on how many columns hold each number of ones (docs/descent.md), and those
-counts can be drawn when the columns themselves would never fit.
+The error depends only on how many columns hold each number of ones (docs/theory/descent.md), and
+those counts can be drawn when the columns themselves would never fit.
 """
 
 import math

@@ -3,7 +3,7 @@
     f(w, x) = ½·sqrt(Σ x_i·max(0, w_i)²) + (tilt/√d)·⟨v_x, w⟩
 
 with v_x(i) = 1 where x_i = 1 and −1/m elsewhere. The paper prints v with the opposite sign, under
-which the gap fades as m grows. The proof is in docs/descent.md.
+which the gap fades as m grows. The proof is in docs/theory/descent.md.
 """
 
 import math

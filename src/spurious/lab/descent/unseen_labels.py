@@ -1,4 +1,6 @@
-"""A function with known risk whose full-batch gradients go wrong (docs/descent.md, Unseen labels).
+"""A function with known risk whose full-batch gradients go wrong.
+
+See docs/theory/descent.md, Unseen labels.
 
 A row is a label x and a number s. A point is (y, z, u), with a coordinate of u for each label, and
 

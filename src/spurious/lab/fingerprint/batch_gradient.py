@@ -1,4 +1,4 @@
-"""Eq. (8): a batch of k queries is one gradient query (docs/simulation.md, Batches).
+"""Eq. (8): a batch of k queries is one gradient query (docs/theory/simulation.md, Batches).
 
 A batch is a vector query, each of whose coordinates lies in [−1, 1]. The function is
 f(w, x) = Σ_q (q(x) + 1)·w_q²/4, with a coordinate for every query at every place in a batch.

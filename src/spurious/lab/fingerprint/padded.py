@@ -1,4 +1,4 @@
-"""Queries under one-time pads, on rows that are (user, key) pairs (docs/lower-bounds.md).
+"""Queries under one-time pads, on rows that are (user, key) pairs (docs/theory/lower-bounds.md).
 
 Anyone may evaluate them on any row, but only a user's true key gives that user's true value.
 So an oracle learns nothing from them about users outside its sample.

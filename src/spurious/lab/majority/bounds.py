@@ -1,4 +1,4 @@
-"""What the majority attack achieves against a noisy sample mean (docs/lower-bounds.md)."""
+"""What the majority attack achieves against a noisy sample mean (docs/theory/lower-bounds.md)."""
 
 import math
 

@@ -1,4 +1,4 @@
-"""Lemma 6.1: a general query, asked as a few Boolean ones (docs/simulation.md, Bisection).
+"""Lemma 6.1: a general query, asked as a few Boolean ones (docs/theory/simulation.md, Bisection).
 
 A Boolean analyst is an ordinary one that reads only the sign of each answer; zero counts as +.
 """

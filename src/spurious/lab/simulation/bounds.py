@@ -1,4 +1,4 @@
-"""The range in which the GD simulation is proved to work (docs/simulation.md)."""
+"""The range in which the GD simulation is proved to work (docs/theory/simulation.md)."""
 
 import math
 

@@ -1,4 +1,4 @@
-"""One fixed convex 1-Lipschitz function that holds a whole Boolean analyst (docs/simulation.md).
+"""One fixed convex 1-Lipschitz function that holds a Boolean analyst (docs/theory/simulation.md).
 
 A history is a string of "+" and "-". The function has coordinates for each of the 2^T
 histories, but only those that were ever touched are stored, each in a numbered slot.

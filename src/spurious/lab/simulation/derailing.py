@@ -1,7 +1,7 @@
 """How many queries the GD simulation survives against an accurate oracle that tries to derail it.
 
 No sample is involved: queries have chosen means, and the oracle knows the true gradient. It is
-blind, in that it writes only to the slots opened so far (docs/simulation.md).
+blind, in that it writes only to the slots opened so far (docs/theory/simulation.md).
 """
 
 import itertools

@@ -1,4 +1,4 @@
-"""Lemma 6.2 and Theorem 4.2: a gradient oracle answers statistical queries (docs/simulation.md)."""
+"""Lemma 6.2, Theorem 4.2: gradients answer statistical queries (docs/theory/simulation.md)."""
 
 from collections.abc import Callable
 from dataclasses import replace

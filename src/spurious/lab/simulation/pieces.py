@@ -1,7 +1,7 @@
 """The linear pieces of the GD simulation's function, and first-order access to their maximum.
 
 Pieces name their coordinates by slot only, so an oracle that holds them learns nothing about
-the analyst beyond the queries in them (docs/simulation.md).
+the analyst beyond the queries in them (docs/theory/simulation.md).
 """
 
 from dataclasses import dataclass

@@ -1,4 +1,4 @@
-"""Lemma 6.3: plain gradient descent acts out any Boolean analyst (docs/simulation.md)."""
+"""Lemma 6.3: plain gradient descent acts out any Boolean analyst (docs/theory/simulation.md)."""
 
 from dataclasses import dataclass, replace
 
