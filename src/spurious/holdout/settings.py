@@ -134,7 +134,7 @@ def encode_labels(
         raise InputError(
             f"{metric.name} needs labels; give them with {option('labels')}"
             if labels is None
-            else f"{metric.name} takes your own per-row scores and no labels; leave out {option('labels')}"
+            else f"{metric.name} takes your own per-row scores; leave out {option('labels')}"
         )
     if labels is None or metric.reads == "amounts":
         if declared is not None or positive is not None:
