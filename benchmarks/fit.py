@@ -25,7 +25,9 @@ def one_step():
     rows, _ = mapped_rows(FeatureMap.fit(table, everyone[: ROWS // 2]), table, everyone)
     rows[:, -1] = y
     point = np.random.default_rng(1).normal(size=FEATURES + 1)
-    w, loss = point[:-1] / 10, spurious.LinearLoss("logistic")
+    loss = spurious.LinearLoss("logistic")
+    # The baselines get the same rows and point, all float32, or NumPy would widen the matrix.
+    X, y, w = rows[:, :-1].copy(), rows[:, -1].copy(), point.astype(np.float32)
     plan = spurious.Plan(10**6, dimension=FEATURES + 1)
     oracle = spurious.GuessAndCheckOracle(rows[ROWS // 2 :], plan, guess_rows=rows[: ROWS // 2])
     certified, plain, product = seconds(
