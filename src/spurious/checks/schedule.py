@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass, replace
+from typing import ClassVar, Self
 
 from spurious.bounds.rounding import round_down, round_up
 
@@ -13,7 +14,10 @@ class Schedule:
     If each check certifies a false claim with probability at most exp(log_level), then all
     certified claims are true together with probability at least 1 − failure_prob. Of the `checks`
     so far, `undecided` certified nothing, the latest at position `last_undecided`, counted from 1.
+    A certified check leaves the level as it was.
     """
+
+    name: ClassVar[str] = "no-horizon"
 
     failure_prob: float
     checks: int = 0
@@ -30,19 +34,54 @@ class Schedule:
 
     @property
     def log_level(self) -> float:
-        """The logarithm of the level for the next check, or for the final look."""
+        """The logarithm of the level for the next check."""
         f, t = self.undecided, self.last_undecided
         log_share = math.log(self.failure_prob) - math.log((f + 1) * (f + 2))
         if f > 0:
             log_share += math.log(f / (t * (t + 1))) - _log_choose(t - 1, f - 1)
         return round_down(log_share)
 
-    def after(self, *, certified: bool) -> "Schedule":
-        """Return the state after one more check. A certified one leaves the level as it was."""
+    @property
+    def final_log_level(self) -> float:
+        """The logarithm of the level for the final look, if it is taken now."""
+        return self.log_level
+
+    def after(self, *, certified: bool) -> Self:
+        """Return the state after one more check."""
         checks = self.checks + 1
         if certified:
             return replace(self, checks=checks)
         return replace(self, checks=checks, undecided=self.undecided + 1, last_undecided=checks)
+
+
+@dataclass(frozen=True)
+class Wallet(Schedule):
+    """The same state and promise, with all of `failure_prob` spent (docs/theory/wallet.md).
+
+    Closing with no check is a plain split, and no level is below half of `Schedule`'s. In return
+    a certified check lowers the level a little.
+    """
+
+    name: ClassVar[str] = "wallet"
+
+    @property
+    def log_level(self) -> float:
+        return self._log_wealth(self.checks + 1)
+
+    @property
+    def final_log_level(self) -> float:
+        return self._log_wealth(self.checks)
+
+    def _log_wealth(self, t: int) -> float:
+        """W = δ/(2(f + 2)) · [Λ(s, f)/(f + 1) + (f + 3)·Λ(t, f)], 1/Λ(t, f) = (t + 1)·C(t, f)."""
+        f, s = self.undecided, self.last_undecided
+        kept = -math.log((f + 1) * (s + 1)) - _log_choose(s, f)
+        fading = math.log((f + 3) / (t + 1)) - _log_choose(t, f)
+        both = max(kept, fading) + math.log1p(math.exp(-abs(kept - fading)))
+        return round_down(math.log(self.failure_prob) - math.log(2 * (f + 2)) + both)
+
+
+SCHEDULES: dict[str, type[Schedule]] = {kind.name: kind for kind in (Schedule, Wallet)}
 
 
 def _log_choose(total: int, chosen: int) -> float:
