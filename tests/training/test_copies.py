@@ -28,6 +28,10 @@ def five_times(rng):
     return pd.concat([noise(rng)] * 5)
 
 
+def numbered(rng):
+    return five_times(rng).reset_index(drop=True).reset_index()
+
+
 def minority_oversampled(rng):
     frame = noise(rng, 1000).assign(y=np.arange(1000) < 50)
     return pd.concat([frame, frame[frame.y].sample(900, replace=True, random_state=rng)])
@@ -57,6 +61,10 @@ def attributes_of_a_product(rng):
     return noise(rng, 100).sample(2000, replace=True, random_state=rng).assign(y=coins(rng, 2000))
 
 
+def one_amount_among_categories(rng):
+    return party_line_votes(rng).assign(age=rng.normal(size=1000))
+
+
 def mostly_zeros(rng):
     return noise(rng, 1000).mul(coins(rng, 1000), axis=0)
 
@@ -66,7 +74,9 @@ def a_few_stray_copies(rng):
     return pd.concat([frame, frame.head(30)])
 
 
-@pytest.mark.parametrize("draw", [five_times, minority_oversampled, bootstrap, words_twice])
+@pytest.mark.parametrize(
+    "draw", [five_times, numbered, minority_oversampled, bootstrap, words_twice]
+)
 def test_copied_rows_get_a_note(draw):
     for rng in np.random.default_rng(0).spawn(5):
         [note] = notes(draw(rng))
@@ -80,6 +90,7 @@ def test_copied_rows_get_a_note(draw):
         few_categories,
         party_line_votes,
         attributes_of_a_product,
+        one_amount_among_categories,
         mostly_zeros,
         a_few_stray_copies,
     ],

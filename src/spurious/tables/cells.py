@@ -1,5 +1,6 @@
 """The one form that every source's cells take: numbers as they are stored, or else text."""
 
+from datetime import timedelta
 from decimal import Decimal
 from typing import Any, NamedTuple, TypeAlias
 
@@ -37,6 +38,8 @@ def as_cells(values: Any) -> Cells:
     match values.dtype.kind:
         case "b" | "i" | "u" | "f":
             return values
+        case "m" if np.datetime_data(values.dtype)[0] in ("Y", "M"):  # Of no fixed length.
+            values = np.where(np.isnat(values), "", values.astype(str))
         case "m":
             return np.asarray(values / np.timedelta64(1, "s"))
         case "M":
@@ -90,14 +93,15 @@ def _from_objects(values: NDArray[np.object_]) -> Cells:
 def _of_one_type(values: NDArray[np.object_], kind: type) -> Cells:
     if kind is type(None):
         return np.full(len(values), np.nan)
-    if kind in (bool, float) or issubclass(kind, np.number | np.bool_ | np.datetime64):
-        return as_cells(np.array(values.tolist()))
+    native = kind in (bool, float) or issubclass(kind, np.number | np.bool_ | np.datetime64)
+    if native and (array := np.array(values.tolist())).dtype != object:
+        return as_cells(array)
     if kind is int and -(2**63) <= values.min() <= values.max() < 2**63:
         return values.astype(np.int64)
     if kind is str:
         return _from_objects(values)
     texts = pa.array(map(as_text, values), TEXT)
-    if issubclass(kind, int | float | Decimal) or kind.__name__.lower() == "timedelta":
+    if issubclass(kind, int | float | Decimal | timedelta):
         written = pc.if_else(pc.equal(texts, ""), "nan", texts)
         return Written(texts, written.cast(pa.float64()).to_numpy())
     return Written(texts)

@@ -9,12 +9,21 @@ from numpy.typing import NDArray
 
 from spurious.core.arrays import Indices
 from spurious.core.errors import InputError, option
-from spurious.tables.numerals import natural_order
+from spurious.tables.numerals import among, natural_order
 from spurious.tables.table import Column
-from spurious.tables.text import as_text, category_key, label_key, list_few, quote, unguarded
+from spurious.tables.text import (
+    as_text,
+    category_key,
+    label_key,
+    list_few,
+    quote,
+    respelt,
+    unguarded,
+)
 
 NO_CLASS = -1
 _FLAGS = {"true": "1", "false": "0"}
+_YES_OR_NO = ("y", "n", "yes", "no", "true", "false")
 _FEW_ROWS = 20
 
 
@@ -37,7 +46,7 @@ class ClassNames:
     ) -> "ClassNames":
         texts, codes = labels.distinct()
         if declared is None:
-            classes = cls.seen(texts, codes[open_rows])
+            classes = cls.seen(texts, codes[open_rows], says_yes_or_no(labels, open_rows))
             classes._refuse_unfit(texts)
         else:
             listed = isinstance(declared, Iterable) and not isinstance(declared, str)
@@ -53,7 +62,7 @@ class ClassNames:
         return replace(classes, positive=classes._positive(positive))
 
     @classmethod
-    def seen(cls, texts: list[str], open_codes: NDArray[np.int32]) -> "ClassNames":
+    def seen(cls, texts: list[str], open_codes: NDArray[np.int32], yes_or_no: bool) -> "ClassNames":
         """Take the open rows' classes, each spelt as in the last row that has it."""
         present, from_end, counts = np.unique(
             open_codes[::-1], return_index=True, return_counts=True
@@ -61,7 +70,7 @@ class ClassNames:
         names: dict[str, str] = {}
         sizes: dict[str, int] = {}
         for place in np.argsort(from_end).tolist():
-            key = class_key(text := texts[present[place]])
+            key = class_key(text := texts[present[place]], yes_or_no)
             names.setdefault(key, text)
             sizes[key] = sizes.get(key, 0) + counts[place]
         return cls(_sorted(names.values()), len(open_codes) < _FEW_ROWS or 1 in sizes.values())
@@ -99,9 +108,9 @@ class ClassNames:
         """Match exactly or, where that leaves no doubt, whatever the case and with 1.0 as 1."""
         exact = {name: index for index, name in enumerate(self.names)}
         loose: dict[str, int] = {}
-        for index, key in enumerate(map(_key, self.names)):
+        for index, key in enumerate(_key(respelt(name)) for name in self.names):
             loose[key] = NO_CLASS if key in loose else index
-        return [exact.get(text, loose.get(_key(text), NO_CLASS)) for text in texts]
+        return [exact.get(text, loose.get(_key(respelt(text)), NO_CLASS)) for text in texts]
 
     def encode(self, column: Column) -> Indices:
         """Number each cell's class. An unnamed class gets a digest, from `count` upwards.
@@ -142,9 +151,17 @@ def _key(text: str) -> str:
     return _FLAGS.get(key, key)
 
 
-def class_key(text: str) -> str:
+def says_yes_or_no(labels: Column, open_rows: Indices) -> bool:
+    """Whether `y` and `n` are answers, whose case means nothing, and not letters among others."""
+    texts, codes = labels.dictionary
+    shown = texts.filter(np.bincount(codes[open_rows], minlength=len(texts)) > 0)
+    return bool(among(shown, _YES_OR_NO).all())
+
+
+def class_key(text: str, yes_or_no: bool = False) -> str:
     """Identify `Yes` with `yes`, and `1.0` with `1` and `true`, but not `a` with `A`."""
-    key = category_key(unguarded(text))
+    word = text.lower() in (("ok", "y", "n") if yes_or_no else ("ok",))
+    key = text.lower() if word else category_key(unguarded(text))
     return _FLAGS.get(key, key)
 
 

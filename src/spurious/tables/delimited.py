@@ -143,14 +143,13 @@ class _Text:
         self, width: int, typed: list[int], *, keep_lines: bool = False, literal: bool = False
     ) -> Any:
         """Return the rows as a table; None if one has another width or a `typed` cell is a word."""
-        end = len(self.data.rstrip(b"\r\n")) if keep_lines else len(self.data)
         names = list(map(str, range(width)))
         types = dict.fromkeys(names, TEXT) | {str(j): pa.float64() for j in typed}
-        if end <= self.offset:
+        if len(self.data) <= self.offset:
             return pa.schema(types).empty_table()
         with suppress(pa.ArrowInvalid):
             return pyarrow.csv.read_csv(
-                pa.BufferReader(pa.py_buffer(self.data)[self.offset : end]),
+                pa.BufferReader(pa.py_buffer(self.data)[self.offset :]),
                 pyarrow.csv.ReadOptions(column_names=names, block_size=limits.MAX_ROW_BYTES),
                 pyarrow.csv.ParseOptions(
                     delimiter=self.delimiter,

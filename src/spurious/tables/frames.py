@@ -19,7 +19,7 @@ def as_table(data: Any) -> Table:
     """
     if isinstance(data, Table):
         return data
-    if isinstance(data, pa.Table):
+    if isinstance(data, pa.Table | pa.RecordBatch):
         columns = list(map(Column, data.column_names, data.columns))
     elif hasattr(data, "get_columns"):
         columns = [as_column(series, series.name) for series in data.get_columns()]
@@ -67,6 +67,8 @@ def _array(data: Any) -> Any:
     if hasattr(data, "null_count") and hasattr(data, "to_list"):  # A Polars series.
         foreign = str(data.dtype) in ("Int128", "UInt128", "Object")  # To Arrow.
         return np.fromiter(data.to_list(), object, len(data)) if foreign else data.to_arrow()
+    if str(getattr(data, "dtype", "")).startswith("Sparse[float"):
+        return np.asarray(data, data.dtype.subtype)
     if hasattr(data, "isna") and not isinstance(getattr(data, "dtype", None), np.dtype):
         with suppress(pa.ArrowException, TypeError):  # A pandas type that Arrow may share.
             if data.ndim == 1 and "extension" not in str((shared := pa.array(data)).type):
@@ -80,4 +82,7 @@ def _array(data: Any) -> Any:
         raise InputError("the rows differ in shape; give each row one value a column") from None
     if cells.ndim == 1 and any(isinstance(cell, list | tuple | dict) for cell in cells[:100]):
         raise InputError("each row must be a list with one value a column, all of one length")
+    for place, row in enumerate(data if cells.ndim == 2 else ()):
+        if hasattr(row, "dtype") and str(row.dtype) in ("float16", "float32"):
+            cells[place] = list(np.asarray(row))  # NumPy has widened them by their bits.
     return cells

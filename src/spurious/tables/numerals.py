@@ -17,15 +17,18 @@ MISSING = frozenset(
     {"", "na", "n/a", "n.a.", "#n/a", "<na>", "nan", "-nan", "nat", "null", "none", "\\n"}
     | {"?", ".", "-", "--", "–", "—"}
 )
-_CURRENCY = (
+CURRENCY = (
     r"(?:[A-Z]{0,3}\p{Sc}|USD|EUR|GBP|CHF|JPY|CNY|INR|CAD|AUD|BRL|SEK|NOK|DKK|PLN|CZK"
     r"|(?:[kK]r|Rs|Fr)\.?|zł|Kč|Ft)"
+)
+_NEVER_GROUPED_BY_POINTS = (
+    r"(?:US|AU?|CA?|NZ|HK|S|NT|MX)?\$|[£¥￥₹₩₪฿₱]|USD|GBP|CHF|JPY|CNY|INR|CAD|AUD|Rs"
 )
 _SPACE, _POWER = r"[\s\pZ]", r"(?:[eE][-+]?\d+)?"
 
 
 def _decorated(digits: str) -> str:
-    before, after = f"(?:{_CURRENCY}{_SPACE}?)?", f"(?:{_SPACE}?(?:%|{_CURRENCY}))?"
+    before, after = f"(?:{CURRENCY}{_SPACE}?)?", f"(?:{_SPACE}?(?:%|{CURRENCY}))?"
     amount = f"(?:{digits}){_POWER}{after}"
     return rf"(?:[-+−]?{before}|{before}[-+−]){amount}|\({before}{amount}\)|{before}(?:{digits})-"
 
@@ -58,7 +61,7 @@ def numerals(texts: Texts | Sequence[str], mark: str = ".") -> Floats:
     if written.any():
         rest = pc.replace_substring(rest.filter(written), "−", "-")
         signed = pc.replace_substring_regex(rest, r"^\((.*)|^(.*)-$", r"-\1\2")
-        bare = pc.replace_substring_regex(signed, rf"{_CURRENCY}|[^-+\deE{mark}]", "")
+        bare = pc.replace_substring_regex(signed, rf"{CURRENCY}|[^-+\deE{mark}]", "")
         values[places[written]] = _cast(bare) / np.where(matching(rest, r".*%\)?"), 100, 1)
     return values
 
@@ -126,6 +129,7 @@ def read_numbers(
     two_ways = (point < comma) | (point > comma)
     mark = decimal or ("," if only_comma.any() and not only_point.any() else ".")
     values, mixture = comma if mark == "," else point, None
+    priced = matching(texts, f".*{CURRENCY}.*")
     unsure = witnesses = np.zeros(len(texts), bool)
     if decimal is None and only_point.any() and only_comma.any():
         first, second = (quote(texts[only.argmax()]) for only in (only_point, only_comma))
@@ -135,9 +139,11 @@ def read_numbers(
         if mark == ",":
             witnesses = only_comma
         else:  # Those who write the currency last mostly group with points.
-            unsure = two_ways & (matching(texts, rf".*,.*|.*{_CURRENCY}") | doubt_points())
-    priced = texts.filter(~np.isnan(values) & matching(texts, f".*{_CURRENCY}.*"))
-    signs = pc.extract_regex(priced, f"(?P<sign>{_CURRENCY})").field(0).unique().to_pylist()
+            doubted = matching(texts, rf".*,.*|.*{CURRENCY}")
+            safe = matching(texts, rf"[-+−(]?(?:{_NEVER_GROUPED_BY_POINTS}).*")
+            unsure = two_ways & (doubted | (priced & ~safe) | doubt_points())
+    prices = texts.filter(priced & ~np.isnan(values))
+    signs = pc.extract_regex(prices, f"(?P<sign>{CURRENCY})").field(0).unique().to_pylist()
     if len(signs) > 1:
         mixture = f"the currencies {' and '.join(signs[:5])}; convert it to one"
     return Reading(values, np.isnan(values) & ~absent, unsure, witnesses, mixture)

@@ -4,7 +4,7 @@ import copy
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from difflib import SequenceMatcher
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -29,9 +29,10 @@ from spurious.tables.text import fold, list_few, printed, quote
 class Column:
     """One column, made from a 1-D NumPy or Arrow array.
 
-    `decimal` is the decimal mark of text cells, if declared. `doubt_points` says whether the
-    source may write a thousand as `1.000`. `origin` is the matrix and the position in it of which
-    the cells are a view. `given` holds the cells in the types that labels keep, if not text.
+    `decimal` is the decimal mark of text cells, if declared. `doubt_points` says whether some rows
+    of the source (None for all) may write a thousand as `1.000`. `origin` is the matrix and the
+    position in it of which the cells are a view. `given` holds the cells in the types that labels
+    keep, if not text. `ordinals` are the counts that Parquet stores for pandas periods.
     """
 
     def __init__(self, name: str, values: Any) -> None:
@@ -39,7 +40,10 @@ class Column:
             raise InputError(f"column {quote(name)} has type {values.dtype}; use numbers or text")
         self.name = name.strip()
         self.decimal: str | None = None
-        self.doubt_points: Callable[[], bool] = bool
+        self.doubt_points: Callable[[Indices | None], bool] = lambda _: False
+        kind = values.dtype if isinstance(values, np.ndarray) else values.type
+        self.is_duration = str(kind).startswith(("duration", "timedelta"))
+        self.ordinals: Floats | None = None
         self.origin: tuple[NDArray[Any], int] | None = None
         self._source_rows: Indices | None = None
         self._readings: dict[tuple[str, ...], Reading] = {}
@@ -114,7 +118,8 @@ class Column:
         if (key := tuple(missing)) not in self._readings:
             if isinstance(self._cells, Written):
                 typed, (texts, codes) = self._cells.typed, self._untyped().dictionary
-                *arrays, mixture = read_numbers(texts, self.decimal, self.doubt_points, key)
+                doubt = partial(self.doubt_points, self._source_rows)
+                *arrays, mixture = read_numbers(texts, self.decimal, doubt, key)
                 values, *masks = (np.asarray(array)[codes] for array in arrays)
                 values = values if typed is None else np.where(np.isnan(typed), values, typed)
             else:
@@ -226,14 +231,15 @@ class Table:
     ) -> "Table":
         """Gather a source's columns, each of which then knows how its neighbours write numbers."""
 
-        def doubt(column: Column) -> Callable[[], bool]:
+        def doubt(column: Column, rows: Indices | None) -> bool:
             def shown(mark: str) -> bool:
-                return any(other.shows_decimal(mark) for other in columns if other is not column)
+                others = (c if rows is None else c.take(rows) for c in columns if c is not column)
+                return any(other.shows_decimal(mark) for other in others)
 
-            return lambda: shown(",") or (semicolons and not shown("."))
+            return shown(",") or (semicolons and not shown("."))
 
         for column in columns:
-            column.decimal, column.doubt_points = decimal, doubt(column)
+            column.decimal, column.doubt_points = decimal, partial(doubt, column)
         return cls(columns)
 
     def __len__(self) -> int:

@@ -4,12 +4,14 @@ import datetime
 import re
 import unicodedata
 from collections.abc import Sequence
+from contextlib import suppress
 from decimal import Decimal
 from typing import SupportsFloat
 
 import numpy as np
 
 _WHOLE = re.compile(r"\+?(-?\d+)(?:\.0+|,00?)?")
+_CODE = re.compile(r"(?:[-+_\d]*[^\W\d_]){1,2}[-+_\d]*|.?[^\W\d_]|[^\W\d_].")
 
 
 def as_text(value: object) -> str:
@@ -54,9 +56,19 @@ def label_key(text: str) -> str:
 
 
 def category_key(text: str) -> str:
-    """Identify `Paris` with `PARIS` and `1.0` with `1`. In codes such as `Aa`, case counts."""
+    """Identify `Paris` with `PARIS` and `1.0` with `1`. In codes (`Aa`, `a1`), case counts."""
     key = label_key(text)
-    return text if len(text) <= 2 and text.isalpha() and key != "no" else key
+    return text if _CODE.fullmatch(text) and key != "no" else key
+
+
+def respelt(text: str) -> str:
+    """Give one spelling to a moment with an offset, and to a float32 however it was widened."""
+    with suppress(ValueError, OverflowError):
+        if re.fullmatch(r"[-\d]{10} [:.\d]{8,}[-+][:\d]+", text):
+            return as_text(datetime.datetime.fromisoformat(text).astimezone(datetime.UTC))
+        if re.fullmatch(r"-?\d+\.\d+(?:e-\d+)?", text) and abs(number := float(text)) < 1e16:
+            return as_text(np.float32(number)) if float(np.float32(number)) == number else text
+    return text
 
 
 def unguarded(text: str) -> str:

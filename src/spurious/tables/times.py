@@ -10,21 +10,29 @@ from spurious.tables.cells import Texts
 _MONTHS = ["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"]
 _MONTH = rf"(?:{'|'.join(_MONTHS)})[a-z]*\.?"
 _SECOND, _HALF = r"(?P<s>[0-5]\d(?:[.,]\d+)?)", r"[\s\pZ]?(?:(?P<half>[ap])\.?m\.?)?"
-_DAY = r"(?P<y>\d{4})[-/.年](?P<m>\d\d?)[-/.月](?P<d>\d\d?)日?"
+_DAY = (
+    r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*[.,]? )?"
+    r"(?P<y>\d{4})(?:[-/]|[.年년] ?)(?P<m>\d\d?)(?:[-/]|[.月월] ?)(?P<d>\d\d?)[.日일]?"
+)
 _MOMENT = (
     rf"(?:(?:[t_]|,? +)(?P<h>\d\d?)(?::?(?P<min>[0-5]\d)(?::?{_SECOND})?)?{_HALF})?"
     r" ?(?:z|utc|gmt)?(?:(?P<sign>[-+])(?P<zh>\d\d?)(?::?(?P<zm>\d\d))?(?: \w+|\[.*\])?)?"
 )
 YEAR_FIRST = r"\d{4}[-/.]\d\d?[-/.]\d\d?[T ]\d\d?:.*"
 LOCAL_DATE = (
-    rf"(?i:(?:[a-z]{{3,9}},? )?(?:\d\d?(?:st|nd|rd|th)?[-/. ]{_MONTH}[-/. ]|{_MONTH} \d\d?,? "
-    r"|\d\d?(?:-\d\d?-|/\d\d?/|\. ?\d\d?\. ?| \d\d? ))(?:\d\d|\d{4})(?:,? .+)?)"
+    rf"(?i:(?:[a-z]{{3,9}},? )?(?:\d\d?(?:st|nd|rd|th)?[-/. ]{_MONTH}[-/. ]|{_MONTH} +\d\d?,? "
+    rf"|\d\d?(?:{'|'.join(_MONTHS)})"
+    r"|\d\d?(?:-\d\d?-|/\d\d?/|\. ?\d\d?\. ?| \d\d? ))(?:\d\d|\d{4})(?:(?:,? |:).+)?)"
 )
 
 
 def dates(texts: Texts) -> Floats:
     """Days since 1970 for a date written year first, in UTC unless it has an offset."""
-    texts = pc.replace_substring_regex(texts, r"^(\d{4})(\d\d)(\d\d)T", r"\1-\2-\3T")
+    for pair in [
+        (r"^(\d{4}):?(\d\d):?(\d\d)(T|[ _]\d\d[-.:]?\d\d)", r"\1-\2-\3\4"),
+        (r"^(\d{4}.\d\d.\d\d)[-T _](\d\d)[-.](\d\d)[-.](\d\d)", r"\1 \2:\3:\4"),
+    ]:
+        texts = pc.replace_substring_regex(texts, *pair)
     if pc.any(pc.match_substring_regex(texts, r"^\d{4}[-/. ][A-Za-z]")).as_py():
         for number, name in enumerate(_MONTHS, 1):
             spelt = rf"(?i)^(\d{{4}})[-/. ]{name}[a-z]*[-/. ]"

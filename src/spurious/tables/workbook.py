@@ -19,7 +19,8 @@ from spurious.tables.text import as_text, fold, list_few, quote
 _AS_TEXT = [
     (rb"""(<(?:\w+:)?c [^>]*?t=)["']e["']""", rb'\1"str"'),
     (
-        rb'<c (r="\w+")(?: [s]="\d+")?><f>([^<]*)</f>(?:<v ?/>|<v></v>)?</c>',
+        rb'<c (r="\w+")(?: (?:s|cm)="\d+"| t="n")*><f\b[^>]*?(?:/>|>([^<]*)</f>)'
+        rb"(?:<v ?/>|<v></v>)?</c>",
         rb'<c \1 t="str"><v>=\2</v></c>',
     ),
     (rb'office:string-value="" (calcext:value-type="error")', rb"\1"),
@@ -44,7 +45,9 @@ def read_workbook(
             head = [list(map(as_text, row)) for row in page.to_python(nrows=HEAD_ROWS)]
             if header := find_header(head, required):
                 found.append((page, head, *header))
-    except (CalamineError, zipfile.BadZipFile) as error:
+    except InputError:
+        raise
+    except (CalamineError, zipfile.BadZipFile, RuntimeError, ValueError, OverflowError) as error:
         raise InputError(f"it is not a readable workbook: {quote(error)}") from None
     if not found:
         return []
@@ -94,7 +97,7 @@ def _mended(data: bytes) -> io.BytesIO:
             uses = re.findall(rb"""t=["']s["'][^>]*>\s*<(?:\w+:)?v>(\d{1,9})""", part)
             size += int(lengths.take(np.array(uses, bytes).astype(np.intp), mode="clip").sum())
             limits.check_bytes(len(data), max(size, _rectangle_bytes(part)))
-            if re.search(rb"""=["']e(?:rror)?["']|<f>""", part):
+            if re.search(rb"""=["']e(?:rror)?["']|<f[ >]""", part):
                 for pattern, replacement in _AS_TEXT:
                     part = re.sub(pattern, replacement, part)
             out.writestr(name, part)

@@ -9,6 +9,7 @@ _MOST_ROWS, _MOST_CELLS = 20_000, 1_000_000
 _FEWEST_REPEATED = 5
 _LEAST_SHARE = 0.05  # Of the table. Fewer copies move an interval very little.
 _FAR_COMMONER = 5
+_MOST_IDS = 2
 
 
 def copies_note(open_rows: Rows, shrink: Floats, table_rows: int) -> str | None:
@@ -21,6 +22,10 @@ def copies_note(open_rows: Rows, shrink: Floats, table_rows: int) -> str | None:
     size = min(_MOST_ROWS, _MOST_CELLS // open_rows.shape[1])
     # Shrinking changes all of a long row's values, which would pass for variety.
     cells = open_rows[:size][shrink[:size] == 1].view(np.uint32)
+    # A row number or an id differs even between copies.
+    ids = np.flatnonzero(np.diff(np.sort(cells[:, :-1], axis=0), axis=0).all(axis=0))
+    aside = ", ids aside" if 0 < len(ids) <= _MOST_IDS else ""
+    cells = np.delete(cells, ids, axis=1) if aside else cells
     _, first, counts = np.unique(_keys(cells), return_index=True, return_counts=True)
     # Each repeated row counts once, so that one common row, such as all zeros, is no alarm.
     repeated, copied = np.count_nonzero(counts > 1), int(counts[counts > 1].sum())
@@ -32,9 +37,10 @@ def copies_note(open_rows: Rows, shrink: Floats, table_rows: int) -> str | None:
     ):
         return None
     return (
-        f"Of {len(cells):,} training rows examined, {copied:,} have an exact copy among them, far "
-        "more than the columns' variety explains. If rows were oversampled or repeated, they are "
-        "not independent draws and these certificates do not hold: fit on the original rows."
+        f"Of {len(cells):,} training rows examined, {copied:,} have an exact copy among them"
+        f"{aside}, far more than the columns' variety explains. If rows were oversampled or "
+        "repeated, they are not independent draws and these certificates do not hold: fit on the "
+        "original rows."
     )
 
 

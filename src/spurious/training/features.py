@@ -52,6 +52,8 @@ class FeatureMap:
     categories: tuple[_Category, ...]
     missing: tuple[str, ...]
     clip: float
+    in_seconds: bool = True
+    """False for a saved map that does not say in which unit it learnt durations."""
 
     @classmethod
     def fit(
@@ -220,7 +222,7 @@ class FeatureMap:
             ],
             "missing": list(self.missing),
             "clip": self.clip,
-        }
+        } | ({"durations": "seconds"} if self.in_seconds else {})
 
     @classmethod
     def from_json(cls, record: object) -> "FeatureMap":
@@ -230,7 +232,10 @@ class FeatureMap:
             tuple(map(_restore_category, items(record, "categories", dict))),
             items(record, "missing", str),
             number(record, "clip", positive=True),
+            isinstance(record, dict) and "durations" in record,
         )
+        if restored.in_seconds and field(record, "durations", str) != "seconds":
+            raise damaged("durations")
         if not restored.columns or len(set(restored.columns)) < len(restored.columns):
             raise damaged("column")
         return restored

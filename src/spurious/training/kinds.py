@@ -11,9 +11,9 @@ from numpy.typing import NDArray
 from spurious.core.arrays import Floats, Indices
 from spurious.core.errors import InputError, option
 from spurious.tables.cells import Texts, matching
-from spurious.tables.numerals import MISSING, among, flags, sentinels
+from spurious.tables.numerals import CURRENCY, MISSING, among, flags, sentinels
 from spurious.tables.table import Column
-from spurious.tables.text import category_key, fold, quote
+from spurious.tables.text import category_key, fold, label_key, quote, respelt
 from spurious.tables.times import LOCAL_DATE, YEAR_FIRST, dates, times
 
 MAX_CATEGORIES = 1_000
@@ -22,7 +22,11 @@ MEASURED = ("number", "flag", "date", "time")
 _NOUNS = {"flag": "yes or no", "date": "a date such as 2024-01-31", "time": "a time such as 13:05"}
 _OTHERWISE = f"or else {option('drop')} the column, or pass {option('categorical')}"
 _DIGITS = r"-?\d[\d.,'’ ]*"
-_WITH_UNIT = rf"{_DIGITS}(?:[\pL°][\pL./²³]{{0,7}})|[A-Z]{{3}} {_DIGITS}|\pL{{1,3}}\.? ?\d+[.,]\d+"
+_MONEY = rf"{CURRENCY}|Rp\.?|RM|K[Ss]h|S/\.?|(?i:usd|eur|gbp|chf|jpy|inr|aed|sar|mxn|zar|idr|rub)"
+_WITH_UNIT = (
+    rf"{_DIGITS}(?:[\pL°][\pL./²³]{{0,7}}| \pL[\pL./²³ ]{{0,19}})|(?:{_MONEY}) ?{_DIGITS}\D{{0,20}}"
+    rf"|[A-Z]{{3}} {_DIGITS}|\pL{{1,3}}\.? ?\d+[.,]\d+"
+)
 _FEW_AMOUNTS = 20
 
 
@@ -156,5 +160,14 @@ def category_codes(column: Column, levels: Sequence[str], missing: Sequence[str]
     texts, codes = column.distinct()
     markers = {fold(word) for word in missing}
     places = {category_key(level): place for place, level in enumerate(levels)}
-    found = [places.get("" if fold(text) in markers else category_key(text), -1) for text in texts]
+    loose: dict[str, int] = {}
+    for place, key in enumerate(map(_loose_key, levels)):
+        loose[key] = -1 if key in loose else place
+    texts = ["" if fold(text) in markers else text for text in texts]
+    found = [places.get(category_key(text), loose.get(_loose_key(text), -1)) for text in texts]
     return np.array(found, np.int32)[codes]
+
+
+def _loose_key(text: str) -> str:
+    """A saved model may have one level for `a1` and `A1`, but never for `a` and `A`."""
+    return category_key(text) if text.isalpha() else label_key(respelt(text))

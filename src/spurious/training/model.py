@@ -18,6 +18,7 @@ from spurious.tables.output import write_atomically
 from spurious.tables.table import Table
 from spurious.training.features import FeatureMap
 from spurious.training.targets import Scale, Sides
+from spurious.training.units import in_learnt_units
 
 _FORMAT = "spurious-model"
 _VERSION = 1
@@ -106,9 +107,9 @@ class Model:
             raise InputError(f"the model in {path} is damaged: {error}") from error
 
     def _scores(self, X: object) -> tuple[Floats, Floats]:
-        table = as_table(X)
+        table, notes = in_learnt_units(self._features, as_table(X))
         self._features.validate(table)
-        for note in self._features.unfamiliar(table):
+        for note in [*notes, *self._features.unfamiliar(table)]:
             warnings.warn(note, stacklevel=3)
         rows, shrink = mapped_rows(self._features, table, np.arange(len(table)))
         return scores_of(rows, self.weights), shrink

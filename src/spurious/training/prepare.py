@@ -42,6 +42,9 @@ def prepare(
 ) -> Prepared:
     """Share the rows out as this oracle needs, and map them; or refuse the table as a whole."""
     table, labels = _separate(X, y)
+    categorical, missing = (
+        [words] if isinstance(words, str) else words for words in (categorical, missing)
+    )
     order, split = rng.permutation(len(table)), split_rows(len(table), oracle)
     if regression and positive is not None:
         raise InputError(f"a regression has no positive class; leave out {option('positive')}")

@@ -1,5 +1,6 @@
 """Turn a target column into numbers, and scores back into the user's terms."""
 
+import dataclasses
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from typing import Any, TypeAlias
@@ -9,7 +10,7 @@ from numpy.typing import NDArray
 
 from spurious.core.arrays import Floats, Indices
 from spurious.core.errors import InputError, option
-from spurious.tables.classes import NO_CLASS, ClassNames, class_key
+from spurious.tables.classes import NO_CLASS, ClassNames, class_key, says_yes_or_no
 from spurious.tables.numerals import MISSING, numerals, sentinels
 from spurious.tables.table import Column
 from spurious.tables.text import as_text, category_key, label_key, list_few, quote
@@ -29,6 +30,8 @@ class Sides:
 
     positive: Label
     negative: Label
+    yes_or_no: bool = dataclasses.field(default=False, compare=False)
+    """Whether `encode` takes `y` for `Y`. Only training needs it, so it is not saved."""
 
     @classmethod
     def fit(
@@ -49,7 +52,8 @@ class Sides:
             gaps = np.array([key in MISSING for key in folded], bool)[codes]
             if gaps.any():
                 raise _empty(column, gaps)
-        classes = ClassNames.seen(texts, codes)  # Those of other rows can only cause a refusal.
+        yes_or_no = says_yes_or_no(column, open_rows)
+        classes = ClassNames.seen(texts, codes, yes_or_no)  # Other rows can only cause a refusal.
         # With two classes the marker is meant for the features, as 0 often is.
         if classes.count > 2:
             markers = {label_key(as_text(word)) for word in missing}
@@ -77,15 +81,14 @@ class Sides:
                 f"fell among the {len(open_rows):,} used for learning; add rows of that class"
             )
         label = column.value(rows.pop(chosen))
-        return cls(
-            label, column.value(*rows.values()) if len(rows) == 1 else f"not {as_text(label)}"
-        )
+        rest = column.value(*rows.values()) if len(rows) == 1 else f"not {as_text(label)}"
+        return cls(label, rest, yes_or_no)
 
     def encode(self, column: Column) -> Floats:
         """Return +1 for the positive class and −1 for anything else."""
         texts, codes = column.distinct()
-        key = class_key(as_text(self.positive))
-        return np.array([1.0 if class_key(text) == key else -1.0 for text in texts])[codes]
+        key, *keys = (class_key(text, self.yes_or_no) for text in [as_text(self.positive), *texts])
+        return np.array([1.0 if other == key else -1.0 for other in keys])[codes]
 
     def decode(self, scores: Floats) -> NDArray[Any]:
         """Return the positive label where the score is above zero, else the negative."""
@@ -97,8 +100,9 @@ class Sides:
         return labels[(np.asarray(scores) > 0).astype(np.intp)]
 
     def to_json(self) -> dict[str, Any]:
+        pair = {"positive": self.positive, "negative": self.negative}
         # Strict JSON has no infinity.
-        return {k: as_text(v) if v in (np.inf, -np.inf) else v for k, v in asdict(self).items()}
+        return {k: as_text(v) if v in (np.inf, -np.inf) else v for k, v in pair.items()}
 
     @classmethod
     def from_json(cls, record: object) -> "Sides":
