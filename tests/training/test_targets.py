@@ -95,7 +95,7 @@ def test_a_target_that_is_mostly_zero_has_a_spread():
 
 @pytest.mark.parametrize(
     ("cells", "message"),
-    [(["1", "NA"], "empty in data row 2"), (["1", "a"], "--loss"), ([2, 2], "every row")],
+    [(["1", "NA"], "empty in data row 2"), (["1", "a"], "loss=.logistic."), ([2, 2], "every row")],
 )
 def test_bad_numeric_targets(cells, message):
     with pytest.raises(InputError, match=message):
