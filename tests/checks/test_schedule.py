@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
 
-from spurious.bounds.intervals import lower_bound
+from spurious.bounds.dirichlet import lower_bound
 from spurious.checks.final_look import final_look
 from spurious.checks.schedule import Schedule
 
@@ -75,13 +75,11 @@ def best_chance_of_a_wrong_statement(rows, log_levels, look):
     queries = [np.array(q) for q in itertools.product([0, 1], repeat=3) if 0 < sum(q) < 3]
 
     def passes(log_level):
-        lows = np.array(
-            [lower_bound(k / rows, rows, log_level, binary=True) for k in range(rows + 1)]
-        )
+        lows = np.array([lower_bound(np.arange(rows) < k, 0, log_level) for k in range(rows + 1)])
         return [lows[samples @ query] > population @ query for query in queries]
 
     def misses(log_level):
-        looks = [final_look(np.arange(rows) < k, log_level, binary=True) for k in range(rows + 1)]
+        looks = [final_look(np.arange(rows) < k, log_level) for k in range(rows + 1)]
         return [
             np.array([not i.low <= population @ query <= i.high for i in looks])[samples @ query]
             for query in queries

@@ -6,16 +6,16 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import stats
 
-from spurious.checks.claims import Gain
+from spurious.bounds.dirichlet import passes
 from spurious.checks.final_look import final_look
-from spurious.checks.schedule import Schedule
+from spurious.checks.schedule import Schedule, Wallet
 from spurious.core.errors import InputError
 from spurious.holdout import planning as resolution
 from spurious.holdout.planning import least_gain, resolutions
 
 
-def level_after(undecided):
-    return Schedule(0.05, undecided, undecided, undecided).log_level
+def wallet_after(undecided):
+    return Wallet(0.05, undecided, undecided, undecided)
 
 
 def power(rows, disagreement, gain, log_level):
@@ -31,7 +31,7 @@ def power(rows, disagreement, gain, log_level):
 )
 def test_reference_gains(sealed, gains):
     for undecided, expected in zip((0, 3, 30), gains, strict=True):
-        log_level = level_after(undecided)
+        log_level = Schedule(0.05, undecided, undecided, undecided).log_level
         gain = least_gain([sealed], 0.06, log_level)
         assert gain == pytest.approx(expected, abs=0.001)
         assert power(sealed, 0.06, gain, log_level) == pytest.approx(0.8, abs=0.001)
@@ -39,7 +39,7 @@ def test_reference_gains(sealed, gains):
 
 
 def test_five_thousand_rows_resolve_two_points():
-    assert power(2500, 0.06, 0.02, level_after(0)) ** 2 >= 0.9
+    assert power(2500, 0.06, 0.02, wallet_after(0).log_level) ** 2 >= 0.9
 
 
 @pytest.mark.parametrize(
@@ -52,13 +52,12 @@ def test_the_real_claims_find_the_planned_gain_four_times_in_five(rows, disagree
 
     def found(gain, log_level, parts):
         law = (disagreement - gain) / 2, 1 - disagreement, (disagreement + gain) / 2
-        samples = [np.repeat([-1.0, 0, 1], rng.multinomial(part, law)) for part in parts]
-        claim = Gain(samples[0], 0, binary=True)
-        return all(claim.passes(sample, log_level) for sample in samples)
+        samples = [rng.multinomial(part, law) for part in parts]
+        return all(passes([-1, 0, 1], -1, 0, log_level, counts) for counts in samples)
 
     low, high = stats.binom.interval(0.999, games, 0.8)
     for planned, log_level, parts in [
-        (after[undecided], level_after(undecided), [rows - rows // 2, rows // 2]),
+        (after[undecided], wallet_after(undecided).log_level, [rows - rows // 2, rows // 2]),
         (plain, math.log(0.05), [rows // 2]),
     ]:
         assert low <= sum(found(planned.gain, log_level, parts) for _ in range(games)) <= high
@@ -66,7 +65,7 @@ def test_the_real_claims_find_the_planned_gain_four_times_in_five(rows, disagree
 
 @pytest.mark.parametrize("undecided", [0, 3, 30])
 def test_the_half_width_is_that_of_the_final_look(undecided):
-    look = final_look(np.arange(1000) % 2, level_after(undecided), binary=True)
+    look = final_look(np.arange(1000) % 2, wallet_after(undecided).final_log_level)
     after, plain = resolutions(2000, 0.06, [undecided], 0.95)
     assert after[undecided].half_width == pytest.approx((look.high - look.low) / 2)
     assert plain.half_width == pytest.approx(stats.binomtest(500, 1000).proportion_ci().high - 0.5)
@@ -89,7 +88,7 @@ def test_too_few_disagreements_resolve_nothing():
 def test_a_plain_split_is_finest_and_undecided_checks_only_cost(rows, disagreement, undecided):
     after, plain = resolutions(rows, disagreement, [0, undecided], 0.95)
     assert 0 < plain.gain <= after[0].gain <= after[undecided].gain
-    assert 0 < plain.half_width <= after[0].half_width <= after[undecided].half_width <= 0.5
+    assert 0 < plain.half_width == after[0].half_width <= after[undecided].half_width <= 0.5
     assert plain.gain <= disagreement or plain.gain == math.inf
 
 

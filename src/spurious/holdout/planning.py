@@ -8,8 +8,8 @@ import numpy as np
 from scipy.special import betainc, ndtr, ndtri_exp
 
 from spurious.bounds.binomial import binomial_masses
-from spurious.bounds.intervals import upper_bound
-from spurious.checks.schedule import Schedule
+from spurious.bounds.dirichlet import lower_bound
+from spurious.checks.schedule import Wallet
 from spurious.core.errors import InputError
 from spurious.core.validation import failure_prob_at, require_count
 
@@ -38,20 +38,24 @@ def resolutions(
         raise InputError(f"disagreement must be a share above 0 and at most 1, got {disagreement}")
     failure_prob, sealed = failure_prob_at(confidence), rows // 2
 
-    def at(log_level: float, *halves: int) -> Resolution:
-        top = upper_bound(0.5, sealed, log_level - math.log(2), binary=True)
-        return Resolution(least_gain(halves, disagreement, log_level), top - 0.5)
+    def at(log_level: float, final_log_level: float, *halves: int) -> Resolution:
+        low = lower_bound([0, 1], 0, final_log_level - math.log(2), [sealed / 2, sealed / 2])
+        return Resolution(least_gain(halves, disagreement, log_level), 0.5 - low)
 
     after = {}
     for count in undecided:
         require_count("undecided", count, least=0, most=10**6)
-        level = Schedule(failure_prob, count, count, count).log_level
-        after[count] = at(level, sealed, rows - sealed)
-    return after, at(math.log(failure_prob), sealed)
+        wallet = Wallet(failure_prob, count, count, count)
+        after[count] = at(wallet.log_level, wallet.final_log_level, sealed, rows - sealed)
+    whole = Wallet(failure_prob).final_log_level
+    return after, at(whole, whole, sealed)
 
 
 def least_gain(parts: Sequence[int], disagreement: float, log_level: float) -> float:
-    """Return the least gain that passes the sign test on all these parts, 4 times in 5."""
+    """Return the least gain that passes on all these parts, 4 times in 5.
+
+    On differences of 0/1 scores, with no margin, the Dirichlet test is the sign test.
+    """
     tests = [_SignTest(rows, disagreement, log_level) for rows in parts]
 
     def found(gain: float) -> bool:

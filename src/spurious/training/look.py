@@ -24,8 +24,8 @@ def look(data: Prepared, weights: Floats, log_level: float) -> Interval:
     """Take the final look: at the accuracy or, for a regression, the mean clipped error."""
     errors, clip = _errors(data, weights, data.split.look), error_clip(data)
     if clip is None:
-        return final_look(1 - errors, log_level, binary=True)
-    scaled = final_look(errors, log_level, binary=False)
+        return final_look(1 - errors, log_level)
+    scaled = final_look(errors, log_level)
     return Interval(scaled.value * clip, scaled.low * clip, scaled.high * clip)
 
 
