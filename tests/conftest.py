@@ -46,3 +46,12 @@ def cli(capsys, tmp_path, monkeypatch):
         return Run(code, *capsys.readouterr())
 
     return invoke
+
+
+@pytest.fixture
+def create(tmp_path):
+    """Make a holdout under a new name."""
+    from spurious import Holdout
+
+    paths = (tmp_path / f"{index}.holdout" for index in range(1000))
+    return lambda *labels, **declared: Holdout.create(next(paths), *labels, **declared)

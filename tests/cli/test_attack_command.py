@@ -69,7 +69,7 @@ def test_a_faulty_oracle_is_named(cli, body, cause):
         (("gd-simulation", "empirical", 10**8, 1000), "limit"),
         (("gd-simulation", "empirical", 10, 10**6), "limit"),
         (("gd-simulation", "empirical", 0, 10), "rows"),
-        (("gd-simulation", "empirical", 10, 10, "--step-size", -1), "step_size"),
+        (("gd-simulation", "empirical", 10, 10, "--step-size", -1), "--step-size"),
         (("gd-simulation", "delphi", 10, 10), "unknown oracle"),
         (("siege", "empirical", 10, 10), "unknown attack"),
     ],

@@ -57,7 +57,7 @@ def test_the_report_shows_every_check_and_escapes_names(holdout):
     holdout("close", HOSTILE, "--against", "a")
     assert holdout("report").code == 0
     page = Path("v.html").read_text()
-    assert all(words in page for words in ("final interval 1.00x to 1.43x", "<img", "&lt;b&gt;"))
+    assert all(words in page for words in ("final interval 1.00x to 1.10x", "<img", "&lt;b&gt;"))
     assert "<b>" not in page
     assert holdout("report", "--out", "v").refused("overwritten")
 
@@ -80,7 +80,7 @@ def test_grouped_scores_of_your_own(cli):
     assert "do not look" in words
     assert cli("holdout", "score", "g", "runs.csv", "--name", "m").code == 0
     look = cli("holdout", "close", "g", "m", "--json").json
-    assert look["high"] - look["low"] > 2
+    assert look["high"] - look["low"] > 4 * (1 - 0.025 ** (1 / 10))  # As for ten rows.
 
 
 def test_plan_answers_the_holdouts_question(cli):
@@ -149,6 +149,6 @@ def test_scoring_does_not_wait_for_scipy_to_load(holdout):
 
 
 def test_scoring_does_not_read_the_history(holdout, monkeypatch):
-    for method in ("decisions", "steering"):
-        monkeypatch.delattr(f"spurious.holdout.ledger.records.Ledger.{method}")
+    for method in ("decisions", "models"):
+        monkeypatch.delattr(f"spurious.holdout.ledger.ledger.Ledger.{method}")
     assert holdout("score", "p.csv", "--name", "c").code == 0

@@ -258,7 +258,7 @@ def test_narrow_floats_are_labels_and_markers_like_any_other(width):
     assert (
         "x0 is missing" in spurious.fit(X.astype(width), y, missing=["-99.9"]).model.feature_names
     )
-    with pytest.raises(spurious.InputError, match="declared --missing"):
+    with pytest.raises(spurious.InputError, match="declared missing="):
         spurious.fit(X[:, 1:], X[:, 0].astype(width), loss="huber", missing=["-99.9"])
 
 

@@ -61,10 +61,10 @@ def test_metrics_match_scikit_learn(path, metric, labels, predictions, bounds, r
     assert look.low < look.value < look.high
 
 
-def test_closing_with_no_check_is_a_plain_split_at_half_the_level(holdout):
+def test_closing_with_no_check_is_a_plain_split(holdout):
     look = holdout.close("b")
-    exact = binomtest(round(look.value * 1000), 1000).proportion_ci(0.975)
-    assert (look.low, look.high) == pytest.approx(exact)
+    exact = binomtest(round(look.value * 1000), 1000).proportion_ci(0.95)
+    assert (look.low, look.high) == pytest.approx(tuple(exact), abs=1e-4)
 
 
 def test_verdicts_their_sources_and_their_prices(holdout):
@@ -76,14 +76,15 @@ def test_verdicts_their_sources_and_their_prices(holdout):
     assert (bool(screened), screened.source, screened.rows_needed) == (False, "screen", None)
     assert holdout.check("b", holdout.status().models["b"] - 0.01).rows_needed > ROWS
     status = holdout.status()
-    assert (status.checks, status.undecided, status.widening) == (3, 0, 1)
+    assert (status.checks, status.undecided) == (3, 0)
+    assert 1 < status.widening < 1.2
 
     assert holdout.compare("a+", "a", force=True).source == "sealed"
     assert holdout.compare("a+", "a", force=True).source == "record"
     status = holdout.status()
     assert (status.checks, status.undecided) == (4, 1)
     look = holdout.close("b")
-    first = binomtest(round(look.value * 1000), 1000).proportion_ci(0.975)
+    first = binomtest(round(look.value * 1000), 1000).proportion_ci(0.95)
     assert (look.high - look.low) / (first.high - first.low) == pytest.approx(status.widening, 0.02)
 
 
@@ -126,7 +127,7 @@ def test_a_group_is_one_row_however_large(path):
     assert len(seen) in (20, ROWS - 20)
     steering = holdout.score(np.where(groups == 0, 1 - Y, Y), name="m")
     assert sorted([steering, holdout.close("m").value]) == pytest.approx([0.95, 1])
-    assert holdout.status().final.low < 0.82
+    assert holdout.status().final.low <= 0.025 ** (1 / 20)
 
 
 def test_a_name_is_bound_to_its_predictions(holdout):
@@ -156,7 +157,7 @@ def test_version_1_files_still_open(tmp_path, name):
     assert perfect == (1 if name == "accuracy" else 0)
     assert holdout.compare("c", "a").better
     look = holdout.close("b")
-    expected = {"accuracy": (0.9050, 0.8215, 0.9587), "grouped-mae": (0.1000, 0.0256, 0.2423)}[name]
+    expected = {"accuracy": (0.9050, 0.8215, 0.9587), "grouped-mae": (0.1000, 0.0425, 0.2006)}[name]
     assert (look.value, look.low, look.high) == pytest.approx(expected, abs=1e-4)
 
 

@@ -4,18 +4,12 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from spurious import Holdout, InputError, Interval
+from spurious import InputError, Interval
 from spurious.holdout.report import page
 
 ROWS = 4000
 Y = np.arange(ROWS) % 2
 RARE = np.arange(ROWS) % 50 == 0
-
-
-@pytest.fixture
-def create(tmp_path):
-    paths = (tmp_path / f"{index}.holdout" for index in range(100))
-    return lambda *labels, **settings: Holdout.create(next(paths), *labels, **settings)
 
 
 @pytest.mark.parametrize("metric", ["log-loss", "brier"])

@@ -10,9 +10,7 @@ from scipy import stats
 from support import allowed, health_insurance_rows
 
 from spurious import Holdout
-from spurious.bounds.intervals import lower_bound
-from spurious.bounds.sign_test import sign_test_log_tail
-from spurious.checks.schedule import Schedule
+from spurious.checks.schedule import Wallet
 
 ROWS, STEPS = 2000, 500
 # Smaller nudges would find a real gain in the ridge fit's threshold. Larger ones would do so much
@@ -143,13 +141,13 @@ def voting_loop_is_wrong(folder, seed, probes=31, rows=400):
 
     The labels are coin flips, so every model's true accuracy is a half.
     """
-    rng, schedule, votes = np.random.default_rng(seed), Schedule(0.05), np.zeros(rows)
+    rng, schedule, votes = np.random.default_rng(seed), Wallet(0.05), np.zeros(rows)
     labels = rng.integers(2, size=rows)
     holdout = Holdout.create(folder / str(seed), labels, classes=[0, 1], seed=seed)
     for name, model in enumerate(rng.integers(2, size=(probes, rows))):
         holdout.score(model, name=str(name))
         # A true claim, which passes just when the model is right on most of the sealed rows.
-        bar = lower_bound(0.5 + 2 / rows, rows // 2, schedule.log_level, binary=True) - 1e-9
+        bar = stats.beta.ppf(math.exp(schedule.log_level), rows // 4 + 1, rows // 4) - 1e-3
         passed = holdout.check(str(name), bar, force=True).passed
         schedule = schedule.after(certified=passed)
         votes += model if passed else 1 - model
@@ -164,7 +162,8 @@ def test_voting_with_the_sealed_bits_does_not_fool_the_holdout(tmp_path):
 
 
 def test_the_same_vote_fools_checks_that_are_not_counted(tmp_path, monkeypatch):
-    monkeypatch.setattr(Schedule, "log_level", Schedule(0.05).log_level)
+    for level in ("log_level", "final_log_level"):
+        monkeypatch.setattr(Wallet, level, getattr(Wallet(0.05), level))
     assert sum(voting_loop_is_wrong(tmp_path, seed) for seed in range(30)) > 3 * allowed(30)
 
 
@@ -178,8 +177,7 @@ def test_slice_patches_to_a_ridge_classifier(tmp_path):
         plain_wrong += plain_test_is_wrong("accuracy", ridge, tuned, rows)
     assert sum(run.wrong for run in runs) <= allowed(len(runs))
     assert plain_wrong >= 20
-    typical = [run.half_width for run in runs if run.undecided in (5, 6)]
-    assert np.median(typical) == pytest.approx(0.050, abs=0.002)
+    assert np.mean([run.half_width for run in runs]) <= 0.037
 
 
 def test_real_gains_among_the_patches_are_certified(tmp_path):
@@ -232,6 +230,6 @@ def test_skewed_group_means_fool_the_sign_test_and_not_the_holdout(tmp_path):
         holdout.score(labels ^ ruined[groups], name="new")
         ours += holdout.compare("new", "old", force=True).better
         losses = int(np.delete(ruined, groups[holdout.open_rows()]).sum())
-        signs += sign_test_log_tail(200 - losses, losses) <= Schedule(0.05).log_level
+        signs += stats.binom.logcdf(losses, 200, 0.5) <= Wallet(0.05).log_level
     assert ours <= allowed(games, 0.025)
     assert signs == games

@@ -6,8 +6,8 @@ from support import CERTIFIED, allowed, health_insurance
 
 import spurious
 from spurious.checks.guess import GuessTest
+from spurious.core.analyst import converse
 from spurious.tables.frames import as_table
-from spurious.training.fit import _StepLog
 from spurious.training.model import mapped_rows
 
 PEOPLE, GAMES = 5000, 40
@@ -22,13 +22,16 @@ def population(noise_columns):
 @pytest.fixture
 def worst_ratios(monkeypatch):
     """Fit many samples, and give each fit's largest true error as a share of its radius."""
-    asked, ask = [], _StepLog.ask
+    asked = []
 
-    def recorded(log, query):
-        asked.append((query, ask(log, query)))
-        return asked[-1][1]
+    def recording(analyst, ask):
+        def recorded(query):
+            asked.append((query, ask(query)))
+            return asked[-1][1]
 
-    monkeypatch.setattr(_StepLog, "ask", recorded)
+        return converse(analyst, recorded)
+
+    monkeypatch.setattr("spurious.training.run.converse", recording)
     frame, X = population(3)
     y = (frame["whi"] == "yes").to_numpy()
 

@@ -2,8 +2,6 @@
 
 import math
 
-from scipy.special import ndtri_exp
-
 from spurious.checks.evidence import Evidence
 
 # A test that must pass on both the open and the sealed rows, each 9 times in 10, has power 0.8.
@@ -13,6 +11,8 @@ _LEAST_SCALE, _MOST_SCALE = 1e-12, 1e12
 
 def slack(evidence: Evidence, log_level: float, scale: float = 1.0) -> float:
     """Return about what a lead must exceed on `scale` times as many rows; ∞ if it is unknown."""
+    from scipy.special import ndtri_exp  # Slow to import, and scoring does without.
+
     error, unseen = evidence.error / math.sqrt(scale), evidence.unseen / scale
     if not (math.isfinite(error) and math.isfinite(unseen)):
         return math.inf

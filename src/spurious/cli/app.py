@@ -21,6 +21,8 @@ app.add_typer(holdout.app, name="holdout")
 _WORDING = {
     ("labels", ""): "--target",
     ("groups", ""): "--group",
+    ("guards", ""): "--guard",
+    ("slices", ""): "--slice",
     ("decimal", ""): "--decimal , or --decimal .",
     ("quotes", "no"): "--no-quotes",
 }

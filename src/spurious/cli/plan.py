@@ -2,21 +2,32 @@
 
 import math
 from dataclasses import asdict
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
-from typer import Option
+from typer import Argument, Option
 
 from spurious.cli import options
+from spurious.cli.holdout.shared import Metric, Where, open_holdout, pairs
 from spurious.cli.output import say, say_json, say_table
 from spurious.core.errors import InputError
 from spurious.reports.numbers import percent, upward
 
 if TYPE_CHECKING:
     from spurious.holdout.planning import Resolution
+    from spurious.holdout.results import Outlook
     from spurious.oracles.planning import Forecast
 
 
 def command(
+    holdout_file: Annotated[
+        Path | None, Argument(metavar="[FILE]", help="A holdout, to plan from its open rows.")
+    ] = None,
+    new: Annotated[str | None, Argument(help="A model that it has scored.")] = None,
+    old: Annotated[str | None, Argument(help="The model to compare that with.")] = None,
+    metric: Metric = None,
+    where: Where = None,
+    margin: Annotated[float, Option(help="With a holdout: the gain to exceed.")] = 0.0,
     rounds: Annotated[int | None, Option(help="How many adaptive queries will be asked.")] = None,
     rows: Annotated[int | None, Option(help="The sample size, to learn the radius.")] = None,
     radius: Annotated[float | None, Option(help="The radius wanted, to learn the rows.")] = None,
@@ -37,14 +48,26 @@ def command(
     confidence: options.Confidence = 0.95,
     as_json: options.Json = False,
 ) -> None:
-    """Say what can be certified, before reading any row.
+    """Say what can be certified, without spending anything.
 
+    With a holdout and two of its models, say what comparing them could resolve, on any metric.
     With --rounds, compare the oracles. With --rows and no --dimension, say what gain in accuracy a
     holdout of that size can resolve.
     """
     from spurious.holdout.planning import resolutions
     from spurious.oracles.planning import forecast
 
+    if holdout_file is not None:
+        if new is None or old is None or {rounds, rows, radius, dimension, variance} != {None}:
+            raise InputError("with a holdout, name two of its models and no sizes: FILE NEW OLD")
+        chosen = pairs("--where", where)
+        found = open_holdout(holdout_file).plan(
+            new, old, margin=margin, metric=metric, where=chosen
+        )
+        _show_outlook(found, as_json=as_json)
+        return
+    if metric or where or margin:
+        raise InputError("--metric, --where and --margin need a holdout: FILE NEW OLD")
     oracles, holdout = None, None
     if rounds is not None:
         oracles = forecast(
@@ -78,6 +101,23 @@ def command(
             f"on {100 * disagreement:g}% of rows:",
         )
         _show_holdout(*holdout)
+
+
+def _show_outlook(found: "Outlook", *, as_json: bool) -> None:
+    if as_json:
+        say_json(asdict(found))
+        return
+    needed = "no number, as the open rows do not favour it"
+    figures = {
+        f"gain in {found.metric} on the open rows": f"{found.open_gain:.3g}",
+        "least gain that a check certifies 9 times in 10": f"{found.least_gain:.3g}",
+        "rows that would certify this gain": f"{found.rows_needed:,}"
+        if found.rows_needed
+        else needed,
+        "final interval for the gain, if closed now": f"+/- {found.half_width:.3g}",
+        "the same for a plain split, scored once": f"+/- {found.plain_half_width:.3g}",
+    }
+    say_table(["going by the open rows; not certified", ""], map(list, figures.items()))
 
 
 def _record(result: "Forecast") -> dict[str, object]:

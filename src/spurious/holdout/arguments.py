@@ -2,8 +2,14 @@
 
 import math
 from numbers import Real
+from typing import Any
+
+import numpy as np
 
 from spurious.core.errors import InputError, option
+from spurious.core.validation import require_probability
+from spurious.holdout.metrics.means import DEFAULT_FLOOR, LogLoss
+from spurious.holdout.metrics.metric import Metric
 from spurious.tables.text import printed, quote
 
 LONGEST_NAME = 1000
@@ -28,3 +34,41 @@ def number(name: str, value: object) -> float:
     if not isinstance(value, Real) or not math.isfinite(value):
         raise InputError(f"{option(name)} must be a finite number, not {value!r}")
     return printed(value)
+
+
+def declarations(
+    metric: type[Metric], bounds: object, floor: float | None
+) -> tuple[tuple[float, float] | None, float | None]:
+    """Return the range and the floor, where the metric has them."""
+    if metric.needs_bounds != (bounds is not None):
+        raise InputError(
+            f"{metric.name} needs a declared range, since one wild row could outweigh all the "
+            f"others; give its ends as {option('bounds')}"
+            if metric.needs_bounds
+            else f"{metric.name} has a range of its own; leave out {option('bounds')}"
+        )
+    if metric is LogLoss:
+        floor = DEFAULT_FLOOR if floor is None else floor
+        require_probability("floor", floor)
+    elif floor is not None:
+        raise InputError(f"{option('floor')} is for log-loss, not {metric.name}")
+    return _range(bounds) if metric.needs_bounds else None, floor and printed(floor)
+
+
+def _ends(bounds: Any) -> list[Any]:
+    """List the ends, each in its own type, which iterating over a series would widen."""
+    return list(bounds if isinstance(bounds, list | tuple) else np.asarray(bounds).reshape(2))
+
+
+def _range(bounds: object) -> tuple[float, float]:
+    try:
+        low, high = (
+            printed(end) if isinstance(end, np.floating) else float(end) for end in _ends(bounds)
+        )
+    except (TypeError, ValueError):
+        low = high = math.nan
+    if not 1e-100 < high - low < 1e100:
+        raise InputError(
+            f"{option('bounds')} takes two finite numbers, the lower first, not {quote(bounds)}"
+        )
+    return low, high

@@ -1,44 +1,26 @@
 """The sealed holdout, as its users hold it."""
 
 import warnings
-from collections.abc import Sequence
-from dataclasses import astuple, dataclass
-from operator import length_hint
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from os import PathLike
 from pathlib import Path
 
-import numpy as np
-
-from spurious.checks.claims import final_gain
-from spurious.checks.final_look import final_look
 from spurious.core.arrays import Indices
-from spurious.core.errors import InputError, option
-from spurious.core.validation import failure_prob_at, require_count
-from spurious.holdout.arguments import number, require_name, require_pair
-from spurious.holdout.inputs.ids import to_json
-from spurious.holdout.inputs.submission import index_of
-from spurious.holdout.ledger import records, store
-from spurious.holdout.ledger.records import Final, Question, open_ledger
-from spurious.holdout.metrics.metric import Metric
-from spurious.holdout.results import Check, Comparison, FinalLook, Status
-from spurious.holdout.scoring import score_model
-from spurious.holdout.settings import (
-    MOST_ROWS,
-    Hints,
-    Settings,
-    count_rows,
-    encode_labels,
-    require_size,
-    shuffled_units,
-)
+from spurious.holdout import advice, claims, closing, generations, scoring
+from spurious.holdout.claims import Guard
+from spurious.holdout.ledger import store
+from spurious.holdout.ledger.ledger import open_ledger
+from spurious.holdout.results import Check, Comparison, FinalLook, Outlook, Status
+from spurious.holdout.sides import Sides
+from spurious.holdout.spending import schedule_now, widening
 from spurious.holdout.status import describe, read_status
-from spurious.holdout.verdicts import decide
-from spurious.tables.frames import as_column
+from spurious.holdout.verdicts import Hearing
 
 
 @dataclass(frozen=True)
 class Holdout:
-    """A validation set, half open to steer by and half sealed to certify.
+    """A validation set, part open to steer by and part sealed to certify.
 
     All certified verdicts and the final interval hold together at the holdout's confidence,
     however the models were chosen, if the rows (or groups) are independent draws and nobody
@@ -66,48 +48,32 @@ class Holdout:
         groups: object = None,
         seed: int = 0,
         confidence: float = 0.95,
+        slices: object = None,
+        open_share: float = 0.5,
     ) -> "Holdout":
         """Split the rows at random and write a new file. An existing one is never replaced.
 
-        `bounds` declares the labels' range for "mae" and "mse", or the range of your own scores
-        for "score" and "loss", which take no labels. `floor` is the least probability that
+        `bounds` declares the labels' range for "mae", "mse" and "rmse", or that of your own
+        scores for "score" and "loss", which take no labels. `floor` is the least probability that
         "log-loss" counts. Rows with the same value in `groups` count as one.
+        `slices` maps names to columns, by whose values claims may later be restricted.
         """
         path = Path(path).absolute()
-        store.refuse_existing(path)
-        require_count("seed", seed, least=0)
-        failure_prob = failure_prob_at(number("confidence", confidence))
-        declared = Metric.declare(metric, bounds, floor)
-        given = [("labels", labels), ("ids", ids), ("groups", groups)]
-        for _, cells in given:
-            if length_hint(cells) > MOST_ROWS:
-                require_size(length_hint(cells))  # Before any is converted.
-        label_column, id_column, group_column = (
-            None if cells is None else as_column(cells, name) for name, cells in given
+        generations.create(
+            path,
+            labels,
+            metric=metric,
+            classes=classes,
+            positive=positive,
+            bounds=bounds,
+            floor=floor,
+            ids=ids,
+            groups=groups,
+            slices=slices,
+            open_share=open_share,
+            seed=seed,
+            confidence=confidence,
         )
-        id_name = getattr(ids, "name", None) or "id"
-        id_column = index_of(labels) if id_column is None else id_column
-        stored_ids = b"null" if id_column is None else to_json(id_column.strings())
-        rows = count_rows(label_column, id_column, group_column)
-        units = shuffled_units(rows, group_column, seed)
-        count = int(units.max()) + 1
-        open_units = count - count // 2
-        read = encode_labels(
-            declared, label_column, np.flatnonzero(units < open_units), classes, positive
-        )
-        settings = Settings(
-            read.metric,
-            read.classes,
-            failure_prob,
-            rows,
-            open_units,
-            count // 2,
-            groups is not None,
-            str(id_name),
-        )
-        target = getattr(labels, "name", None)
-        hints = Hints(target if isinstance(target, str) else None, read.ordered)
-        records.create(path, settings, hints, units, read, stored_ids)
         return cls(path.resolve())
 
     @classmethod
@@ -124,40 +90,61 @@ class Holdout:
         ids: object = None,
         threshold: float | None = None,
         column: str | None = None,
+        metric: str | None = None,
     ) -> float:
         """Record a model, and return its metric on the open rows: free, and not certified.
 
         `predictions` covers every row, in the labels' order unless ids are given: classes,
         amounts, your own scores, or probabilities (the positive class's, or a column for each
-        class). In a table, `column` names the one to score. With `threshold`, accuracy predicts
-        the positive class from that value up.
+        class). In a table, `column` names the one to score. With `threshold`, the positive class
+        is predicted from that value up. `metric` names another to return than the holdout's own.
+        A metric that is undefined on the open rows is NaN, with a warning.
 
         The name is bound to these predictions for good. Your own scores can be compared on the
         open rows only, so under a used name they give a warning that they were not stored.
         """
-        scored = score_model(
-            self.path, predictions, name=name, ids=ids, threshold=threshold, column=column
+        scored = scoring.score_model(
+            self.path,
+            predictions,
+            name=name,
+            ids=ids,
+            threshold=threshold,
+            column=column,
+            metric=metric,
         )
         for note in scored.notes:
             warnings.warn(note, stacklevel=2)
         return scored.steering
 
+    def by_slice(self, name: str, *, metric: str | None = None) -> dict[str, dict[str, float]]:
+        """Return a model's steering score for each value of each slice: free, and not certified."""
+        with open_ledger(self.path) as ledger:
+            return scoring.by_slice(ledger, name, metric)
+
     def compare(
-        self, new: str, old: str, *, margin: float = 0.0, force: bool = False
+        self,
+        new: str,
+        old: str,
+        *,
+        margin: float = 0.0,
+        force: bool = False,
+        metric: str | None = None,
+        where: Mapping[str, object] | None = None,
+        guards: Sequence[Guard] = (),
     ) -> Comparison:
         """Try to certify that `new` beats `old` in the population, by more than `margin`.
 
-        A claim that fails on the open rows is answered "cannot tell" for free, unless `force`.
-        Each "cannot tell" from the sealed rows makes later verdicts harder, and the final
-        interval wider.
+        `where` restricts that to a slice. Any `guards` must hold too, over all rows, and the whole
+        is one check. A claim that fails on the open rows is answered "cannot tell" for free,
+        unless `force`. Each check of the sealed rows makes later verdicts harder and the final
+        interval wider: a certified one a little, an undecided one more.
         """
-        require_pair(new, old)
-        question = Question(new, old, number("margin", margin))
         with open_ledger(self.path, write=True) as ledger:
-            metric = ledger.settings.metric
-            if abs(question.bar) >= metric.width:
-                raise InputError(f"no two {metric.name} scores differ by {abs(question.bar):g}")
-            return decide(ledger, question, Comparison, force=force)
+            sides = Sides(ledger)
+            claim = claims.comparison(
+                ledger.settings, sides, new, old, margin, metric, where, guards
+            )
+            return Hearing(ledger, sides, claim).decide(Comparison, force=force)
 
     def check(
         self,
@@ -166,53 +153,62 @@ class Holdout:
         *,
         at_most: float | None = None,
         force: bool = False,
+        metric: str | None = None,
+        where: Mapping[str, object] | None = None,
     ) -> Check:
         """Try to certify that a model is at least as good as a bar, at the cost of `compare`.
 
         Where lower is better, that means at most the bar, which `at_most` says more plainly.
         """
-        require_name(name)
-        if (at_least is None) == (at_most is None):
-            raise InputError(f"give either {option('at_least')} or {option('at_most')}")
-        bar = number("at_most", at_most) if at_least is None else number("at_least", at_least)
-        question = Question(name, "", bar)
         with open_ledger(self.path, write=True) as ledger:
-            metric = ledger.settings.metric
-            if at_most is not None and not metric.lower_is_better:
-                raise InputError(f"higher is better for {metric.name}; use {option('at_least')}")
-            low, high = metric.range
-            if not low <= question.bar <= high:
-                raise InputError(
-                    f"{metric.name} lies between {low:g} and {high:g}, not at {question.bar:g}"
-                )
-            return decide(ledger, question, Check, force=force)
+            sides = Sides(ledger)
+            claim = claims.bar_claim(ledger.settings, sides, name, at_least, at_most, metric, where)
+            return Hearing(ledger, sides, claim).decide(Check, force=force)
 
-    def close(self, name: str, *, against: str | None = None) -> FinalLook:
+    def plan(
+        self,
+        new: str,
+        old: str,
+        *,
+        margin: float = 0.0,
+        metric: str | None = None,
+        where: Mapping[str, object] | None = None,
+    ) -> Outlook:
+        """Estimate what comparing these models could resolve, from the open rows and for free."""
+        with open_ledger(self.path) as ledger:
+            sides = Sides(ledger)
+            claim = claims.comparison(ledger.settings, sides, new, old, margin, metric, where)
+            return advice.outlook(ledger, sides, claim)
+
+    def close(
+        self, name: str, *, against: str | None = None, metric: str | Sequence[str] | None = None
+    ) -> FinalLook:
         """Take the one final look: a model's metric or, with `against`, its gain over another.
 
-        A positive gain means better, whichever way the metric runs. Nothing is certified
-        afterwards, but the same question may be put again for the same answer.
+        If `metric` names one or several, `intervals` holds the gain and the score on each, and
+        each is wider for sharing the confidence. A positive gain means better, whichever way the
+        metric runs. Nothing is certified afterwards until a renewal, but the same question may be
+        put again for the same answer.
         """
-        if against is None:
-            require_name(name)
-        else:
-            require_pair(name, against)
-        other = against or ""
         with open_ledger(self.path, write=True) as ledger:
-            if (final := ledger.final()) and final[:2] == (name, other):
-                return describe(ledger, final)
-            ledger.refuse_if_closed()
-            settings, log_level = ledger.settings, ledger.schedule().log_level
-            metric, sealed = settings.metric, ledger.values(name, other, "sealed")
-            if other:
-                gain = final_gain(ledger.values(name, other, "open"), sealed, log_level)
-                value, low, high = (metric.width * x for x in astuple(gain))
-            else:
-                scaled_scores = final_look(sealed, log_level, binary=settings.binary)
-                value, *ends = map(metric.unscaled, astuple(scaled_scores))
-                low, high = sorted(ends)
-            ledger.add_final(final := Final(name, other, value, low, high))
-            return describe(ledger, final)
+            final = closing.close(ledger, name, against, metric)
+            return describe(ledger, final, widening(schedule_now(ledger)))
+
+    def renew(
+        self,
+        labels: object = None,
+        *,
+        ids: object = None,
+        groups: object = None,
+        slices: object = None,
+    ) -> None:
+        """Open all the rows so far, and seal these new ones, with the confidence whole again.
+
+        The new rows must not have been looked at or used. Whoever wants the final look at the old
+        ones closes first. Later predictions cover the old rows and then the new.
+        """
+        with open_ledger(self.path, write=True) as ledger:
+            generations.renew(ledger, labels, ids, groups, slices)
 
     def status(self) -> Status:
         """Read the ledger, changing nothing."""
@@ -222,4 +218,4 @@ class Holdout:
     def open_rows(self) -> Indices:
         """Return the positions of the open rows, whose labels and errors you may study freely."""
         with open_ledger(self.path) as ledger:
-            return np.flatnonzero(ledger.units() < ledger.settings.open_units)
+            return Sides(ledger).rows("open")

@@ -1,8 +1,10 @@
 """A holdout's ledger in plain words, as a figure and as a page."""
 
+import math
+from itertools import groupby
 from typing import TYPE_CHECKING
 
-from spurious.holdout.results import Status
+from spurious.holdout.results import FinalLook, Status
 from spurious.reports.numbers import percent, span
 from spurious.reports.pages import GREEN, GREY, ORANGE, new_figure, render
 from spurious.tables.text import list_few
@@ -11,13 +13,17 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 CHECKS_HEADER = ["check", "claim", "verdict", "price"]
+GENERATIONS_HEADER = ["generation", "open", "sealed", "checks", "undecided", "final look"]
 _MODELS_SHOWN = 10
 
 
 def overview(status: Status) -> str:
     units = f"{status.open + status.sealed:,} groups: " if status.grouped else ""
+    scope = f" of generation {status.generation}" if status.generation > 1 else ""
     direction = "lower" if status.lower_is_better else "higher"
     terms = f" Classes: {list_few(status.classes)}." if status.classes else ""
+    if status.slices:
+        terms += f" Slices: {list_few(status.slices)}."
     if status.bounds:
         terms += " Values count as clipped to [{:g}, {:g}].".format(*status.bounds)
     if status.floor:
@@ -25,40 +31,64 @@ def overview(status: Status) -> str:
     return (
         f"{status.rows:,} rows{' in ' if units else ': '}{units}{status.open:,} open and "
         f"{status.sealed:,} sealed. Metric: {status.metric}, {direction} is better.{terms} "
-        f"All certified statements hold together with {percent(status.confidence)} confidence."
+        f"All certified statements{scope} hold together with {percent(status.confidence)} "
+        "confidence."
     )
 
 
 def spending(status: Status) -> str:
     sentence = f"{status.checks:,} check(s) of the sealed rows, {status.undecided:,} undecided."
-    if status.undecided:
+    if status.widening > 1:
         sentence += f" They made the final interval about {status.widening:.2f} times as wide."
     return sentence
 
 
-def final(status: Status) -> str | None:
-    if status.final is None:
-        return None
-    look = status.final
-    return (
-        f"Certified final look: the {status.final_subject} is {look.value:.4g} on the sealed rows, "
-        f"and {span(look.low, look.high)} in the population. The holdout is closed."
-    )
+def final(look: FinalLook) -> list[str]:
+    """One sentence for each interval, then any notes."""
+    return [
+        f"Certified final look: the {one.subject} is "
+        f"{'undefined' if math.isnan(one.value) else f'{one.value:.4g}'} on the sealed rows, and "
+        f"{span(one.low, one.high)} in the population."
+        for one in look.intervals
+    ] + list(look.notes)
 
 
 def check_rows(status: Status) -> list[list[str]]:
-    rows, before = [], 1.0
-    for number, check in enumerate(status.history, 1):
-        price = f"final interval {before:.2f}x to {check.widening:.2f}x"
-        outcome = ["certified", "free"] if check.certified else ["cannot tell", price]
-        rows.append([str(number), check.claim, *outcome])
-        before = check.widening
+    rows = []
+    for generation, checks in groupby(status.history, lambda check: check.generation):
+        before, mark = 1.0, f"{generation}." if status.generation > 1 else ""
+        for number, check in enumerate(checks, 1):
+            price = f"final interval {before:.2f}x to {check.widening:.2f}x"
+            outcome = "certified" if check.certified else "cannot tell"
+            free = check.widening == before
+            rows.append([f"{mark}{number}", check.claim, outcome, "free" if free else price])
+            before = check.widening
     return rows
+
+
+def generation_rows(status: Status) -> list[list[str]]:
+    """List the generations, if there has been a renewal."""
+    return [
+        [
+            *(
+                f"{count:,}"
+                for count in (one.number, one.open, one.sealed, one.checks, one.undecided)
+            ),
+            "; ".join(
+                f"{part.subject}: {span(part.low, part.high)}"
+                for part in (one.final.intervals if one.final else ())
+            ),
+        ]
+        for one in status.generations
+        if status.generation > 1
+    ]
 
 
 def leaders(status: Status) -> tuple[list[str], list[list[str]]]:
     """Return a header and the models with the best steering scores."""
-    ranked = sorted(status.models.items(), key=lambda m: m[1], reverse=not status.lower_is_better)
+    outdated = set(status.outdated)  # Their scores are of other rows.
+    scores = [(n, s) for n, s in status.models.items() if n not in outdated and not math.isnan(s)]
+    ranked = sorted(scores, key=lambda model: model[1], reverse=not status.lower_is_better)
     header = [f"model (best of {len(ranked):,})", "steering score, not certified"]
     return header, [[name, f"{score:.6g}"] for name, score in ranked[:_MODELS_SHOWN]]
 
@@ -93,8 +123,13 @@ def page(status: Status, name: str) -> str:
         "spurious.holdout",
         title=f"Holdout {name}",
         overview=overview(status),
-        final=final(status),
-        certified=[check.claim for check in status.history if check.certified],
+        final=final(status.final) if status.final else [],
+        generations=(GENERATIONS_HEADER, generation_rows(status)),
+        certified=[
+            f"Generation {check.generation}: " * (status.generation > 1) + check.claim
+            for check in status.history
+            if check.certified
+        ],
         spending=spending(status),
         checks=(CHECKS_HEADER, check_rows(status)),
         leaders=leaders(status),

@@ -16,14 +16,19 @@ class Verdict:
     certified: bool
     reason: str
     source: str
-    """"sealed" for a new check, "record" for a repeat, "screen" if the open rows ruled it out."""
+    """"sealed" for a new check, "record" for a repeat, "screen" if the open rows held it back."""
     rows_needed: int | None
-    """If undecided, about how many rows (or groups) in all would tell, going by the open ones."""
+    """If undecided, about how many rows (or groups) in all would tell, going by the open ones.
+
+    After a renewal, it counts sealed rows.
+    """
     clipped: dict[str, float | None] = field(hash=False)
     """For each model, the share of the open rows that the floor or the bounds clipped.
 
     None if the file does not record it. Empty if the metric clips nothing.
     """
+    open_value: float = field(compare=False)
+    """The gain, or the score, on the open rows. It is not certified."""
 
     def __bool__(self) -> bool:
         return self.certified
@@ -53,14 +58,46 @@ class Check(Verdict):
         return "passed" if self.certified else "cannot tell"
 
 
+@dataclass(frozen=True)
+class FinalInterval(Interval):
+    """A model's score on a metric or, if it is `against` another, its gain."""
+
+    subject: str
+    metric: str
+    model: str
+    against: str | None
+
+
 @dataclass(frozen=True, eq=False)
 class FinalLook(Interval):
-    """The answer to `Holdout.close`. Like any interval, it is compared by its numbers."""
+    """The answer to `Holdout.close`. It is itself the first of its `intervals`."""
 
     subject: str
     """What the interval is about, with any floor or range."""
     clipped: dict[str, float | None]
     """As in a `Verdict`."""
+    intervals: tuple[FinalInterval, ...]
+    missing: dict[str, int]
+    """For each model that lacked sealed scores, how many."""
+    widening: float
+    """About how many times wider the checks made the intervals."""
+    notes: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Outlook:
+    """The answer to `Holdout.plan`: estimates from the open rows, none of them certified."""
+
+    metric: str
+    open_gain: float
+    least_gain: float
+    """The least true gain that the next check would certify 9 times in 10."""
+    rows_needed: int | None
+    """As in a `Verdict`."""
+    half_width: float
+    """Of the gain's interval, if the holdout were closed now."""
+    plain_half_width: float
+    """The same with no check made: that of a plain split on as many rows as are sealed."""
 
 
 @dataclass(frozen=True)
@@ -75,11 +112,27 @@ class PastCheck:
     time: str
     widening: float
     """About how many times wider the final interval had become, after this check."""
+    generation: int
+
+
+@dataclass(frozen=True)
+class GenerationStatus:
+    """One set of sealed rows. Its statements hold together, about where those rows came from."""
+
+    number: int
+    rows: int
+    open: int
+    sealed: int
+    schedule: str
+    checks: int
+    undecided: int
+    widening: float
+    final: FinalLook | None
 
 
 @dataclass(frozen=True)
 class Status:
-    """A holdout's ledger."""
+    """A holdout's ledger. Counts and the final look are those of the present generation."""
 
     metric: str
     lower_is_better: bool
@@ -101,14 +154,21 @@ class Status:
     history: tuple[PastCheck, ...]
     final_subject: str | None
     final: FinalLook | None
+    target: str | None
+    group_column: str | None
+    slices: tuple[str, ...]
+    generation: int
+    generations: tuple[GenerationStatus, ...]
+    outdated: tuple[str, ...]
+    """The models that have no predictions for the rows of the latest renewal."""
 
     @property
     def checks(self) -> int:
-        return len(self.history)
+        return self.generations[-1].checks
 
     @property
     def undecided(self) -> int:
-        return sum(not check.certified for check in self.history)
+        return self.generations[-1].undecided
 
     @property
     def closed(self) -> bool:
@@ -116,5 +176,5 @@ class Status:
 
     @property
     def widening(self) -> float:
-        """About how many times wider the undecided checks have made the final interval."""
-        return self.history[-1].widening if self.history else 1.0
+        """About how many times wider the checks have made the final interval."""
+        return self.generations[-1].widening

@@ -1,80 +1,177 @@
-"""Decide a claim: from the record, by the screen, or by one counted check of the sealed rows."""
+"""Decide a claim: from the record, by a screen, or by one counted check of the sealed rows."""
 
 import math
-from typing import TypeVar
+import warnings
+from typing import NamedTuple, TypeVar
 
-from scipy.special import ndtri_exp
-
-from spurious.checks.claims import AtLeast, Claim, Gain, rows_to_tell
-from spurious.checks.schedule import Schedule
-from spurious.holdout.ledger.records import Ledger, Question
+from spurious.checks.evidence import Evidence
+from spurious.checks.outlook import scale_to_tell
+from spurious.checks.schedule import Schedule, Wallet
+from spurious.holdout.advice import rows_in_words, rows_needed
+from spurious.holdout.claims import Part, parts_of
+from spurious.holdout.ledger.ledger import Ledger
+from spurious.holdout.ledger.records import Claim, Decision
 from spurious.holdout.results import Verdict
-from spurious.holdout.settings import Settings
-from spurious.holdout.wording import claim_in_words, clipped_shares
+from spurious.holdout.sides import Sides, mended, shares
+from spurious.holdout.spending import schedule_before, schedule_now, widening
+from spurious.holdout.wording import claim_in_words, where_in_words
+
+BACK_OFF = 1.5
 
 _Verdict = TypeVar("_Verdict", bound=Verdict)
 
 
-def decide(ledger: Ledger, question: Question, kind: type[_Verdict], *, force: bool) -> _Verdict:
-    """The caller's transaction must commit before the verdict leaves it."""
-    ledger.refuse_if_closed()
-    settings, (model, against, bar) = ledger.settings, question
-    open_values = ledger.values(model, against, "open")
-    claim: Claim = (
-        Gain(open_values, bar / settings.metric.width, settings.binary)
-        if against
-        else AtLeast(open_values, float(settings.metric.scaled(bar)), settings.binary)
-    )
-    schedule = ledger.schedule()
-    if past := ledger.decision(question):
-        source, certified, schedule = "record", past.certified, past.before
-    elif force or claim.passes(open_values, schedule.log_level):
-        source = "sealed"
-        certified = claim.passes(ledger.values(model, against, "sealed"), schedule.log_level)
-        ledger.add_decision(question, schedule, certified=certified)
-    else:
-        source, certified = "screen", False
+class _Test(NamedTuple):
+    """A part of a claim, set up from the open rows."""
 
-    reason, needed = _REASONS[source, certified], None
-    if not certified:
-        if source == "sealed":
-            reason += (
-                f" to about {widening(schedule.after(certified=False)):.2f} times its first width."
+    part: Part
+    open: Evidence
+    bar: float
+
+    @property
+    def lead(self) -> float:
+        return self.open.value - self.bar
+
+
+class Hearing:
+    """One claim's way to its verdict. The transaction must commit before the verdict leaves it."""
+
+    def __init__(self, ledger: Ledger, sides: Sides, claim: Claim) -> None:
+        ledger.refuse_if_closed()
+        self._ledger, self._sides, self._claim = ledger, sides, claim
+        self._tests = [
+            _Test(
+                part,
+                sides.evidence("open", part.metric, claim.model, claim.against, part.where),
+                part.bar / part.metric.widest_gain
+                if claim.against
+                else part.metric.scaled(part.bar),
             )
-        needed, advice = _outlook(claim, settings, schedule)
-        reason += f" {advice}"
-    clipped = clipped_shares(ledger, model, against)
-    words = claim_in_words(question, settings.metric, clipped)
-    return kind(words, certified, reason, source, needed, clipped)
+            for part in parts_of(ledger.settings, claim)
+        ]
+        models = [ledger.model(name) for name in (claim.model, claim.against) if name]
+        self._clipped = shares([test.part.metric for test in self._tests], models)
+        self._mended = mended(self._tests[0].part.metric, models)
+        self._schedule = schedule_now(ledger)
+
+    def decide(self, kind: type[_Verdict], *, force: bool) -> _Verdict:
+        if early := self.without_sealed_rows(kind, force=force):
+            return early[0]
+        certified = self.passes_on_sealed_rows()
+        self.record(certified=certified)
+        return self.checked(kind, certified=certified)
+
+    def without_sealed_rows(self, kind: type[_Verdict], *, force: bool) -> list[_Verdict]:
+        """Return the verdict of the record or of a screen, if either has one."""
+        if past := self._ledger.decision(self._claim):
+            self._schedule = schedule_before(self._ledger, past)
+            reason = "The sealed rows confirmed it earlier."
+            if not past.certified:
+                reason = "The sealed rows did not confirm it earlier, and were not read again."
+            return [self._verdict(kind, past.certified, "record", reason)]
+        if force:
+            return []
+        level, scale, first = self._schedule.log_level, self._sides.scale, self._tests[0]
+        free = "so the sealed rows were not read and nothing was spent."
+        for test in self._tests:
+            if not test.open.passes(test.bar, level, test.open, scale):
+                subject = "test" if test is first else f"guard on {_named(test)}"
+                reason = f"The {subject} fails even on the open rows, {free}"
+                return [self._verdict(kind, False, "screen", reason, test)]
+        needed = BACK_OFF * self._ledger.lead_to_beat(self._claim)
+        if isinstance(self._schedule, Wallet) and first.lead < needed:
+            reason = (
+                f"A claim like this was undecided, and the next needs {BACK_OFF} times its lead on "
+                f"the open rows; this has {BACK_OFF * first.lead / needed:.2f} times, {free} "
+                "Forcing the check would read them."
+            )
+            return [self._verdict(kind, False, "screen", reason)]
+        return []
+
+    def passes_on_sealed_rows(self) -> bool:
+        """Run every part, and let out one bit. Whatever goes wrong there is "cannot tell"."""
+        claim, level, outcomes = self._claim, self._schedule.log_level, []
+        for part, seen, bar in self._tests:
+            try:
+                with warnings.catch_warnings(action="ignore"):
+                    about = part.metric, claim.model, claim.against, part.where
+                    outcomes.append(self._sides.evidence("sealed", *about).passes(bar, level, seen))
+            except Exception:
+                outcomes.append(False)
+        return all(outcomes)
+
+    def record(self, *, certified: bool) -> None:
+        ledger, before, claim = self._ledger, self._schedule, self._claim
+        state = before.checks + 1, before.undecided, before.last_undecided, ledger.head.models
+        ledger.add_decision(
+            Decision(claim, certified, ledger.head.generation, *state, self._clipped, self._mended)
+        )
+        lead = 0.0 if certified else self._tests[0].lead
+        ledger.set_lead_to_beat(claim, max(ledger.lead_to_beat(claim), lead))
+
+    def checked(self, kind: type[_Verdict], *, certified: bool) -> _Verdict:
+        after = self._schedule.after(certified=certified)
+        reason = f"The sealed rows {_OUTCOMES[certified]} {_price(self._schedule, after)}"
+        return self._verdict(kind, certified, "sealed", reason)
+
+    def _verdict(
+        self,
+        kind: type[_Verdict],
+        certified: bool,
+        source: str,
+        reason: str,
+        failed: _Test | None = None,
+    ) -> _Verdict:
+        first, needed = self._tests[0], None
+        if not certified:
+            needed, advice = self._outlook(failed)
+            reason += f" {advice}"
+        words = claim_in_words(self._ledger.settings, self._claim, self._clipped, self._mended)
+        return kind(words, certified, reason, source, needed, self._clipped, self._shown(first))
+
+    def _outlook(self, failed: _Test | None) -> tuple[int | None, str]:
+        """Say what the open rows show, and how many rows would tell, going by them alone."""
+        level = self._schedule.log_level
+        scales = [scale_to_tell(test.open, test.bar, level) or math.inf for test in self._tests]
+        hardest = self._tests[scales.index(max(scales))]
+        test = hardest if failed is None or math.isinf(max(scales)) else failed
+        if math.isnan(test.lead):
+            return (
+                None,
+                f"On the open rows {_named(test)} is undefined: {test.part.metric.undefined}.",
+            )
+        what = "gain in " * bool(self._claim.against) + _named(test)
+        seen = f"On the open rows the {what} is {self._shown(test):.4g}"
+        if self._claim.against and test.open.value < 0 and test.lead <= 0:
+            return None, f"{seen}: they point the other way, so more rows are unlikely to help."
+        if math.isnan(test.open.error):
+            return None, f"{seen}, but they lack one of the classes, as the sealed rows may."
+        if math.isinf(max(scales)):
+            return None, f"{seen}, which does not favour the claim, so more rows may not help."
+        generation = self._ledger.generation
+        needed = rows_needed(generation, max(scales))
+        advice = f"{seen}. {rows_in_words(self._ledger.settings, generation, needed)}"
+        if max(scales) <= self._sides.scale:
+            advice += " So tuning may have flattered the open rows."
+        elif (
+            hardest.open.by_markov
+            and -level * hardest.open.unseen > hardest.lead * self._sides.scale
+        ):
+            advice += " The rarer class is what limits it: no valid test does with much fewer."
+        return needed, advice
+
+    def _shown(self, test: _Test) -> float:
+        return test.part.metric.shown(test.open.value, gain=bool(self._claim.against))
 
 
-_REASONS = {
-    ("sealed", True): "The sealed rows confirmed it, which costs nothing.",
-    ("sealed", False): "The sealed rows did not confirm it, which does not make it false. "
-    "That widens the final interval",
-    ("record", True): "The sealed rows confirmed it earlier.",
-    ("record", False): "The sealed rows did not confirm it earlier, and were not read again.",
-    ("screen", False): "The test fails even on the open rows, so the sealed rows were not read "
-    "and nothing was spent.",
-}
+_OUTCOMES = {True: "confirmed it.", False: "did not confirm it, which does not make it false."}
 
 
-def widening(schedule: Schedule) -> float:
-    """Return the final interval's width, over its width with no undecided check, roughly."""
-    now, first = (s.log_level - math.log(2) for s in (schedule, Schedule(schedule.failure_prob)))
-    return float(ndtri_exp(now) / ndtri_exp(first))
+def _price(before: Schedule, after: Schedule) -> str:
+    if after.final_log_level == before.final_log_level:
+        return "That costs nothing."
+    return f"That widens the final interval to about {widening(after):.2f} times its first width."
 
 
-def _outlook(claim: Claim, settings: Settings, schedule: Schedule) -> tuple[int | None, str]:
-    """Say how many units would tell, from the open ones alone."""
-    each_side = rows_to_tell(claim, schedule.log_level)
-    if each_side is None:
-        return None, "The open rows do not favour the claim, so more rows may not help."
-    needed, held = int(float(f"{2 * each_side:.2g}")), settings.open_units + settings.sealed_units
-    units = "groups" if settings.grouped else "rows"
-    advice = (
-        f"If the open rows are typical, about {needed:,} {units} would tell; there are {held:,}."
-    )
-    if needed <= held:
-        advice += " So tuning may have flattered the open rows."
-    return needed, advice
+def _named(test: _Test) -> str:
+    return test.part.metric.name + where_in_words(test.part.where)

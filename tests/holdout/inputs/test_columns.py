@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from spurious import Holdout, InputError
+from spurious import InputError
 
 ROWS = 240
 IDS = np.array([f"u{row}" for row in range(ROWS)])
@@ -13,12 +13,6 @@ CHANCE = np.where(Y, 0.7, 0.2)
 GUESS = np.where(np.arange(ROWS) % 5, Y, 1 - Y)
 ONES = np.ones(ROWS)
 DIGITS = np.arange(ROWS) % 12
-
-
-@pytest.fixture
-def create(tmp_path):
-    paths = (tmp_path / f"{index}.holdout" for index in range(100))
-    return lambda *labels, **settings: Holdout.create(next(paths), *labels, **settings)
 
 
 def perfect_matrix(labels):
@@ -124,7 +118,7 @@ def test_a_submission_may_use_the_targets_name(create):
 def test_the_labels_themselves_are_not_taken_for_a_submission(create):
     holdout = create(pd.Series(Y, name="Survived"), ids=IDS)
     for table in ({"id": IDS, "Survived": Y}, {"id": IDS, "Survived": GUESS, "guess": Y}):
-        with pytest.raises(InputError, match="--column"):
+        with pytest.raises(InputError, match="column="):
             holdout.score(table, name="m")
     assert holdout.score({"id": IDS, "Survived": Y}, name="m", column="Survived") == 1
 

@@ -10,8 +10,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from spurious import Holdout, HoldoutClosed, InputError, StorageError
+from spurious.holdout import scoring
 from spurious.holdout.inputs import ids as stored_ids
-from spurious.holdout.metrics.metric import Metric
 from spurious.tables.frames import as_column
 
 Y = np.arange(40) % 2
@@ -47,14 +47,14 @@ def test_ids_too_long_to_store_meet_a_stated_limit(tmp_path, monkeypatch, filler
 
 def meanwhile(monkeypatch, action):
     """Run `action` once, in the midst of the next scoring."""
-    scaled_scores = Metric.scaled_scores
+    interpret = scoring.interpret
 
     def interrupted(*arguments):
-        monkeypatch.setattr(Metric, "scaled_scores", scaled_scores)
+        monkeypatch.setattr(scoring, "interpret", interpret)
         action()
-        return scaled_scores(*arguments)
+        return interpret(*arguments)
 
-    monkeypatch.setattr(Metric, "scaled_scores", interrupted)
+    monkeypatch.setattr(scoring, "interpret", interrupted)
 
 
 def test_no_lock_is_held_while_predictions_are_read_or_scored(tmp_path, monkeypatch):

@@ -7,7 +7,7 @@ import pandas as pd
 import polars as pl
 import pytest
 
-from spurious import Holdout, InputError
+from spurious import InputError
 
 ROWS = 60
 IDS = [f"{index:03}" for index in range(ROWS)]
@@ -15,12 +15,6 @@ PETS = np.array(["cat", "dog", "dog"] * (ROWS // 3))
 Y = (PETS == "dog").astype(int)
 CHANCE = np.where(Y, 0.9, 0.2)
 SHUFFLE = np.random.default_rng(0).permutation(ROWS)
-
-
-@pytest.fixture
-def create(tmp_path):
-    paths = (tmp_path / f"{index}.holdout" for index in range(100))
-    return lambda *labels, **settings: Holdout.create(next(paths), *labels, **settings)
 
 
 def refusal(holdout, predictions, **more):
@@ -138,8 +132,8 @@ def test_bad_predictions_are_refused_for_free(create, metric, predictions, words
 @pytest.mark.parametrize(
     ("labels", "settings", "words"),
     [
-        (Y, {"metric": "roc_auc"}, "pairs of rows"),
-        (Y, {"metric": "F1"}, "ratio of counts"),
+        (Y, {"metric": "average_precision"}, "use auc"),
+        (Y, {"metric": "F1 macro"}, "use balanced-accuracy"),
         (Y, {"metric": lambda y, p: y == p}, "would see sealed labels"),
         (Y, {"metric": "elo"}, "unknown metric"),
         (Y, {"metric": "mae"}, "declared range"),

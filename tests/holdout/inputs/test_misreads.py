@@ -16,12 +16,6 @@ CHANCE = np.where(Y, 0.7, 0.2)
 SHUFFLE = np.random.default_rng(0).permutation(ROWS)
 
 
-@pytest.fixture
-def create(tmp_path):
-    paths = (tmp_path / f"{index}.holdout" for index in range(100))
-    return lambda *labels, **settings: Holdout.create(next(paths), *labels, **settings)
-
-
 def test_ids_in_another_order_are_never_passed_over(create):
     table = pd.DataFrame({"user": IDS, "prediction": Y})
     holdout = create(Y, ids=IDS)

@@ -20,11 +20,12 @@ import numpy as np
 import pytest
 
 from spurious import Holdout
-from spurious.checks.claims import AtLeast, Gain
-from spurious.checks.schedule import Schedule
+from spurious.checks.means import Mean
+from spurious.checks.schedule import Wallet
 from spurious.core.errors import HoldoutClosed, InputError, SpuriousError, StorageError
 from spurious.holdout.ledger import store
-from spurious.holdout.ledger.records import Ledger, open_ledger
+from spurious.holdout.ledger.ledger import Ledger, open_ledger
+from spurious.holdout.spending import schedule_before, schedule_now
 
 resource = pytest.importorskip("resource", reason="needs fork and POSIX signals")
 
@@ -34,7 +35,7 @@ LUCK = np.random.default_rng(0).random(ROWS)
 OLD, NEW = LABELS ^ (LUCK > 0.7), LABELS ^ (LUCK > 0.8)
 WRITES = {
     "add_decision": lambda holdout: holdout.compare("new", "old"),
-    "add_model": lambda holdout: holdout.score(LABELS, name="third"),
+    "put_model": lambda holdout: holdout.score(LABELS, name="third"),
     "add_final": lambda holdout: holdout.close("new"),
 }
 
@@ -116,11 +117,11 @@ def audit(holdout, released=()):
     """Replay the ledger from the start, find each released verdict in it, and return the status."""
     status = Holdout.open(holdout.path).status()
     with open_ledger(holdout.path) as ledger:
-        schedule = Schedule(ledger.settings.failure_prob)
+        schedule = Wallet(ledger.settings.failure_prob)
         for decision in ledger.decisions():
-            assert decision.before == schedule
+            assert schedule_before(ledger, decision) == schedule
             schedule = schedule.after(certified=decision.certified)
-        assert ledger.schedule() == schedule
+        assert schedule_now(ledger) == schedule
     assert (status.checks, status.undecided) == (schedule.checks, schedule.undecided)
     recorded = {past.claim: past.certified for past in status.history}
     assert len(recorded) == status.checks
@@ -222,22 +223,22 @@ class TestRaces:
         assert audit(holdout, verdicts).checks == 1
 
     def test_the_ledger_adds_up_and_levels_follow_its_order(self, holdout, kind, monkeypatch):
-        passes, used = AtLeast.passes, threading.local()
+        passes, used = Mean.passes, threading.local()
 
-        def watched(claim, scores, log_level):
+        def watched(evidence, bar, log_level, tuned_on):
             used.log_level = log_level
-            return passes(claim, scores, log_level)
+            return passes(evidence, bar, log_level, tuned_on)
 
         def work(racer):
             for number in range(6 * racer, 6 * racer + 6):
                 holdout.score(NEW, name=f"model {number}")
                 yield nth_check(holdout, number), used.log_level
 
-        monkeypatch.setattr(AtLeast, "passes", watched)
+        monkeypatch.setattr(Mean, "passes", watched)
         results = race(kind, work)
         status = audit(holdout, [verdict for verdict, _ in results])
         assert (status.checks, status.undecided, len(status.models)) == (48, 24, 50)
-        levels, schedule = {verdict.claim: level for verdict, level in results}, Schedule(0.05)
+        levels, schedule = {verdict.claim: level for verdict, level in results}, Wallet(0.05)
         for past in status.history:
             assert levels[past.claim] == pytest.approx(schedule.log_level)
             schedule = schedule.after(certified=past.certified)
@@ -306,7 +307,7 @@ def test_a_full_disk_releases_nothing_and_loses_nothing(holdout, write):
 def test_a_full_disk_does_not_tell_a_pass_from_a_failure(holdout, monkeypatch):
     stored, outcomes = holdout.path.read_bytes(), {True: [], False: []}
     for certified, room in itertools.product(outcomes, range(0, len(stored) + PAGE, 2 * PAGE)):
-        monkeypatch.setattr(Gain, "passes", lambda *_, certified=certified: certified)
+        monkeypatch.setattr(Mean, "passes", lambda *_, certified=certified: certified)
         result = on_a_full_disk(room, lambda: holdout.compare("new", "old", force=True))
         outcomes[certified].append(str(result) if isinstance(result, StorageError) else "answered")
         audit(holdout)
@@ -350,7 +351,7 @@ def test_the_file_and_its_journal_are_the_owners_alone(tmp_path, umask):
     try:
         holdout = Holdout.create(tmp_path / "a", LABELS)
         with open_ledger(holdout.path, write=True) as ledger:
-            ledger.add_model("a", b"", 1.0, np.ones(ROWS))
+            ledger.data.add(np.ones(ROWS))
             modes = [stat.S_IMODE(file.stat().st_mode) for file in tmp_path.iterdir()]
     finally:
         os.umask(usual)

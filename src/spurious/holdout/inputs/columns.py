@@ -3,6 +3,7 @@
 Nothing here sees a label or a sealed score, so a refusal can reveal nothing about one.
 """
 
+import re
 from collections.abc import Sequence
 
 import numpy as np
@@ -16,6 +17,8 @@ from spurious.tables.classes import NO_CLASS, ClassNames
 from spurious.tables.table import Column, Table
 from spurious.tables.text import fold, list_few, quote
 
+_FEW_GRADES = 11
+_GRADED = re.compile("grade|score|pass|correct|success|result|verdict|label|judge|rating", re.I)
 _SAMPLE = 100  # Rows that show what kind of thing a spare column holds.
 
 
@@ -28,12 +31,13 @@ def named(table: Table, *names: str) -> list[Column]:
 def choose(table: Table, settings: Settings, *, thresholded: bool) -> list[Column]:
     """Return one column, or one for each class in the holdout's order, or none if none fits."""
     if settings.metric.reads == "scores":
-        found = named(table, "prediction", "score", "loss")
-        if not named(table, "prediction"):
-            found = named(table, settings.metric.name) or found
-        return _only(found)
+        usual = "loss" if settings.metric.lower_is_better else "score"
+        found = named(table, "prediction", usual, settings.metric_name)
+        # A column named for the other direction is taken only if nothing else could be meant.
+        alone = len(others_than(table, [], settings)) == 1
+        return _only(found or named(table, "score", "loss") * alone)
     classes, single = settings.classes, _only(named(table, "prediction"))
-    chances = thresholded or settings.metric.reads == "probabilities"
+    chances = thresholded or settings.metric.reads in ("probabilities", "ranks")
     if single and not chances:
         return single
     others = others_than(table, single, settings)
@@ -79,13 +83,18 @@ def others_than(table: Table, chosen: Sequence[Column], settings: Settings) -> l
 def refuse_other_scores(
     chosen: Column, others: Sequence[Column], metric: Metric, open_places: Indices
 ) -> None:
-    """Beside a column that looks like grades, `prediction` may be the answer that was graded."""
-    if fold(chosen.name) != "prediction":
+    """Unless the chosen column has the metric's name, refuse any other that could be the grades.
+
+    `prediction` may be the answer that was graded.
+    """
+    if fold(chosen.name) == metric.name:
         return
     low, high = metric.range
     for column in others:
-        values = column.take(open_places[:_SAMPLE]).with_flags_as_numbers().reading().values
-        if np.mean((low <= values) & (values <= high)) > 0.5:
+        seen = column.take(open_places[:_SAMPLE]).with_flags_as_numbers()
+        values, few = seen.reading().values, len(seen.dictionary[0]) <= _FEW_GRADES
+        in_range = np.mean((low <= values) & (values <= high)) > 0.5
+        if in_range or (few and fold(chosen.name) == "prediction" and _GRADED.search(column.name)):
             raise _doubt([chosen, column])
 
 

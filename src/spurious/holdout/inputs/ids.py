@@ -1,26 +1,50 @@
 """The rows' ids: storing them, and joining predictions on them. They stay in Arrow throughout."""
 
 import json
-from typing import TypeAlias
+import re
+from typing import Any, TypeAlias
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from numpy.typing import NDArray
 
 from spurious.core.arrays import Indices
 from spurious.core.errors import InputError
 from spurious.tables.frames import as_column
+from spurious.tables.table import Column
 from spurious.tables.text import list_few
 
 Ids: TypeAlias = "pa.LargeStringArray"
 
 MOST_BYTES = 900_000_000  # SQLite holds no value of 10⁹ bytes.
+_MOMENT = re.compile(r"\d{4}-\d\d-\d\d [\d:.]+[-+]\d\d")
 _BETWEEN = '", "'
+
+
+def index_of(data: Any) -> Column | None:
+    """Return a pandas object's index, unless it is just 0, 1, 2, ... or cannot serve as ids."""
+    if not hasattr(data, "iloc") or data.index.nlevels > 1 or not data.index.is_unique:
+        return None
+    return None if is_numbered(data) else as_column(data.index, "the index")
+
+
+def is_numbered(data: Any) -> bool:
+    integers = hasattr(data, "iloc") and data.index.dtype.kind == "i"
+    return integers and np.array_equal(data.index, np.arange(len(data)))
 
 
 def row_numbers(rows: int) -> Ids:
     """The ids of a holdout that was made without any."""
     return as_column(np.arange(rows), "id").strings()
+
+
+def pack(ids: "Ids | None") -> NDArray[np.uint8]:
+    return np.frombuffer(b"null" if ids is None else to_json(ids), np.uint8)
+
+
+def unpack(stored: NDArray[np.uint8]) -> "Ids | None":
+    return from_json(stored.tobytes())
 
 
 def to_json(ids: Ids) -> bytes:
@@ -74,12 +98,23 @@ def join(given: Ids, known: Ids, advice: str) -> Indices:
     bare = pc.replace_substring_regex(given, r"^'([-=+@])", r"\1")
     if len(missing) and not bare.equals(given):
         return join(bare, known, advice)
+    # Format 1 holds the time zones of Parquet as `+00`, which are now spelt `+00:00`.
+    zoned = _MOMENT.fullmatch(known[0].as_py())
+    if (
+        zoned
+        and (order := places(pc.replace_substring_regex(given, ":00$", ""), known)) is not None
+    ):
+        return order
     faults = [
         f"{len(ids):,} {fault} ({list_few(ids, 3)})"
         for fault, ids in [("missing", missing), ("unknown", _lacking(given, known))]
         if len(ids)
     ]
     raise InputError(f"the ids must be exactly the holdout's: {'; '.join(faults)}{advice}")
+
+
+def among(ids: Ids, others: Ids) -> Ids:
+    return ids.filter(pc.is_in(ids, value_set=others))
 
 
 def _lacking(ids: Ids, others: Ids) -> Ids:

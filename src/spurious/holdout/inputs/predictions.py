@@ -4,6 +4,7 @@ Nothing here sees a label, so a refusal can reveal nothing about one.
 """
 
 import hashlib
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,7 +12,8 @@ from numpy.typing import NDArray
 
 from spurious.core.arrays import Floats, Indices
 from spurious.core.errors import InputError, option
-from spurious.holdout.settings import Settings, refuse_empty, refuse_mostly_clipped
+from spurious.holdout.inputs.rows import refuse_empty, refuse_mostly_clipped
+from spurious.holdout.settings import Settings
 from spurious.tables.classes import NO_CLASS
 from spurious.tables.frames import as_column
 from spurious.tables.table import Column
@@ -26,7 +28,7 @@ class Predictions(NamedTuple):
     digest: bytes
     """It depends on no label and no sealed score, or resubmitting could test a guess at one."""
     former_digest: bytes | None = None
-    """What release 0.1 stored instead, where it took narrow floats by their bits."""
+    """What format 1 stored instead, where it took narrow floats by their bits."""
 
 
 def interpret(
@@ -35,34 +37,45 @@ def interpret(
     settings: Settings,
     threshold: float | None,
     is_open: NDArray[np.bool_],
-) -> Predictions:
-    """Read the columns, whose row `order[i]` is the holdout's row i."""
-    reads, first = settings.metric.reads, columns[0]
-    if threshold is not None and (reads != "classes" or settings.classes.positive == NO_CLASS):
-        raise InputError(f"{option('threshold')} is for accuracy with two classes")
-    if reads == "scores":
-        return _own_scores(first, order, settings, is_open)
-    if reads == "amounts":
-        return Predictions(finite(first)[order], _digest_numbers(_widened(first)[order]))
-    if reads == "probabilities":
-        return _probabilities(columns, order, settings)
+) -> dict[str, Predictions]:
+    """Read the columns, whose row `order[i]` is the holdout's row i, in each form that they allow.
+
+    The form that the holdout's own metric reads is required.
+    """
+    metric, first, positive = settings.metric, columns[0], settings.classes.positive
+    if threshold is not None and positive == NO_CLASS:
+        raise InputError(f"{option('threshold')} is for labels of two classes")
+    if metric.reads == "scores":
+        return {"scores": _own_scores(first, order, settings, is_open)}
+    if metric.reads == "amounts":
+        digest = _digest_numbers(_widened(first)[order])
+        return {"amounts": Predictions(finite(first)[order], digest)}
+    if metric.reads == "classes" and threshold is None and not columns[1:]:
+        return {"classes": _classes(first, order, settings)}
+
+    forms = {}
     if threshold is not None:
-        positive = settings.classes.positive
         column = columns[positive] if columns[1:] else first
-        values, former = (
-            np.where(above[order], positive, 1 - positive)
-            for above in (
-                finite(column) >= printed(threshold),
-                _widened(column) >= float(threshold),
-            )
-        )
-        return Predictions(
-            values, _digest_classes(values, settings), _digest_classes(former, settings)
-        )
-    if columns[1:]:
+        forms["classes"] = _thresholded(column, order, settings, threshold)
+    elif columns[1:]:
         values = _largest(columns)[order]
-        return Predictions(values, _digest_classes(values, settings))
-    return _classes(first, order, settings)
+        forms["classes"] = Predictions(values, _digest_classes(values, settings))
+    required = metric.reads == "probabilities" or (metric.reads == "ranks" and bool(columns[1:]))
+    with suppress(*(() if required else (InputError,))):
+        forms["probabilities"] = _probabilities(columns, order, settings)
+    if positive != NO_CLASS and ("probabilities" in forms or not columns[1:]):
+        ranks = forms["probabilities"].values if "probabilities" in forms else finite(first)[order]
+        forms["ranks"] = Predictions(ranks, _digest_numbers(ranks))
+    return forms
+
+
+def _thresholded(column: Column, order: Indices, settings: Settings, cut: float) -> Predictions:
+    positive = settings.classes.positive
+    values, former = (
+        np.where(above[order], positive, 1 - positive)
+        for above in (finite(column) >= printed(cut), _widened(column) >= float(cut))
+    )
+    return Predictions(values, *(_digest_classes(found, settings) for found in (values, former)))
 
 
 def _digest_numbers(values: Floats) -> bytes:
@@ -104,7 +117,8 @@ def _classes(column: Column, order: Indices, settings: Settings) -> Predictions:
     numbers = as_column(strangers, "").reading().values
     if np.any(np.isinf(numbers)) or np.any(np.modf(numbers[~np.isnan(numbers)])[0]):
         raise InputError(
-            f"accuracy takes classes ({list_few(classes.names, 5)}), not {list_few(strangers, 3)}; "
+            f"{settings.metric_name} takes classes ({list_few(classes.names, 5)}), not "
+            f"{list_few(strangers, 3)}; "
             f"to turn probabilities into classes, give {option('threshold')}"
         )
     if not classes.open_ended or (unnamed.all() and len(strangers) > 1):
@@ -134,8 +148,10 @@ def _probabilities(columns: list[Column], order: Indices, settings: Settings) ->
     totals = table.sum(axis=1)
     if np.any(off := np.abs(totals - 1) > _SUM_TOLERANCE):
         raise InputError(f"a row's probabilities add up to {totals[off][0]:.4g}, not 1")
-    table /= totals[:, None]  # Or adding a little to every class would beat the true chances.
-    return Predictions(table, digest)
+    # Or adding a little to every class would beat the true chances.
+    table /= np.where(np.abs(totals - 1) > 1e-12, totals, 1.0)[:, None]
+    alone = classes.positive != NO_CLASS
+    return Predictions(table[:, classes.positive].copy() if alone else table, digest)
 
 
 def _fill(table: Floats, chances: list[Floats], order: Indices, positive: int) -> None:
@@ -151,16 +167,16 @@ def _own_scores(
     column: Column, order: Indices, settings: Settings, is_open: NDArray[np.bool_]
 ) -> Predictions:
     """Check the open rows only: the sealed scores are the secret, so they can raise nothing."""
-    metric = settings.metric
-    column = column.with_flags_as_numbers() if metric.binary else column
+    metric, binary = settings.metric, not settings.metric.needs_bounds
+    column = column.with_flags_as_numbers() if binary else column
     open_part = column.take(order[is_open])
     readable = finite(open_part)
-    if metric.binary and not np.isin(readable, [0, 1]).all():
+    if binary and not np.isin(readable, [0, 1]).all():
         raise InputError("pass-rate takes 0 or 1; for other scores use the metric score")
     low, high = metric.range
     too_good = readable < low if metric.lower_is_better else readable > high
-    refuse_mostly_clipped(too_good, "scores are better than any in", metric)
-    values = np.empty(len(column))
+    refuse_mostly_clipped(too_good, "open scores are better than any in", metric)
+    values = np.empty(len(order))
     values[is_open] = readable
     values[~is_open] = column.take(order[~is_open]).read_like(open_part)
     # A sealed cell can change how a list's open cells are stored, but not what they print as.

@@ -12,11 +12,16 @@ import numpy as np
 from spurious.core.arrays import Indices
 from spurious.core.errors import InputError, option
 from spurious.holdout.inputs.columns import as_target, choose, named, none_fits, others_than
-from spurious.holdout.inputs.ids import Ids, join, places, row_numbers
-from spurious.holdout.settings import Hints, Settings
+from spurious.holdout.inputs.ids import Ids, index_of, is_numbered, join, places, row_numbers
+from spurious.holdout.settings import Settings
 from spurious.tables.frames import as_column, as_table
 from spurious.tables.table import Column, Table
 from spurious.tables.text import list_few, quote
+
+_COUNTED = (
+    "the columns 0, 1, 2, ... were read as the classes of those names. If they only number the "
+    "columns of a model trained on these classes as text, they are wrong: name them by its classes"
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,35 +39,37 @@ class Submission:
     as_target: bool = False
     """Whether the column was chosen for having the labels' name."""
     notes: tuple[str, ...] = ()
+    table_order: tuple[str, ...] = ()
 
     @classmethod
     def of(
         cls,
         data: Any,
         settings: Settings,
-        hints: Hints,
         *,
         ids: object,
         column: str | None,
         thresholded: bool,
     ) -> "Submission":
         if isinstance(data, Table | Mapping) or hasattr(data, "columns"):
-            found = cls._of_table(as_table(data), settings, hints, column, thresholded)
+            found = cls._of_table(as_table(data), settings, column, thresholded)
             # pandas numbers a bare matrix's columns, and the numbers pass for classes.
             if found.columns[1:] and type(getattr(data, "columns", None)).__name__ == "RangeIndex":
-                found = replace(found, notes=_check_order(settings, hints))
+                found = replace(found, notes=_check_order(settings))
+            elif found.columns[1:] and _counted(found.table_order, settings):
+                found = replace(found, notes=(_COUNTED,))
         elif column is not None:
             raise InputError(f"{option('column')} needs a table with named columns; leave it out")
         elif _is_matrix(data):
-            found = cls._of_matrix(as_table(data), settings, hints)
+            found = cls._of_matrix(as_table(data), settings)
         else:
             found = cls([as_column(data, "predictions")])
         given = found.ids if ids is None else as_column(ids, "ids")
-        return replace(found, ids=given, index=index_of(data), numbered=_is_numbered(data))
+        return replace(found, ids=given, index=index_of(data), numbered=is_numbered(data))
 
     @classmethod
     def _of_table(
-        cls, table: Table, settings: Settings, hints: Hints, column: str | None, thresholded: bool
+        cls, table: Table, settings: Settings, column: str | None, thresholded: bool
     ) -> "Submission":
         ids = table.column(settings.id_column) if named(table, settings.id_column) else None
         if column is None:
@@ -71,22 +78,20 @@ class Submission:
             raise InputError(
                 f"{option('column')} {quote(column)} holds the ids; name the predictions"
             )
-        if not (columns := usual or as_target(table, settings, hints.target)):
+        if not (columns := usual or as_target(table, settings, settings.target)):
             raise none_fits(table, settings)
         spare = tuple(others_than(table, columns, settings))
-        return cls(columns, ids, spare=spare, as_target=not usual)
+        return cls(columns, ids, spare=spare, as_target=not usual, table_order=table.names)
 
     @classmethod
-    def _of_matrix(cls, table: Table, settings: Settings, hints: Hints) -> "Submission":
+    def _of_matrix(cls, table: Table, settings: Settings) -> "Submission":
         classes = settings.classes
         if len(table.names) != classes.count:
             raise InputError(
                 f"got {len(table.names)} columns of predictions, but {settings.metric.name} takes "
                 "one" + (f", or one each for {list_few(classes.names)}" if classes.count else "")
             )
-        return cls(
-            [table.column(name) for name in table.names], notes=_check_order(settings, hints)
-        )
+        return cls([table.column(name) for name in table.names], notes=_check_order(settings))
 
     def order(self, rows: int, known_ids: Callable[[], "Ids | None"]) -> Indices:
         """Return, for each of the holdout's rows, its place among the given ones.
@@ -125,12 +130,19 @@ class Submission:
                 )
 
 
-def _check_order(settings: Settings, hints: Hints) -> tuple[str, ...]:
+def _counted(names: tuple[str, ...], settings: Settings) -> bool:
+    """Whether columns 0, 1, 2, ... may be a matrix's places, and not the classes of those names."""
+    places = [name for name in names if name.isdigit()]
+    doubtful = not settings.ordered and settings.classes.sorted_unlike_text
+    return doubtful and places == list(map(str, range(settings.classes.count)))
+
+
+def _check_order(settings: Settings) -> tuple[str, ...]:
     """Refuse unnamed columns whose order is in doubt. If the file does not say, give a note."""
-    if hints.ordered or not settings.classes.sorted_unlike_text:
+    if settings.ordered or not settings.classes.sorted_unlike_text:
         return ()
     advice = "name the columns, as in dict(zip(model.classes_, matrix.T))"
-    if hints.ordered is None:
+    if settings.ordered is None:
         return (
             f"the columns were read in the order {list_few(settings.classes.names)}, which is "
             "wrong "
@@ -140,18 +152,6 @@ def _check_order(settings: Settings, hints: Hints) -> tuple[str, ...]:
         "the classes sort one way as text and another as numbers, so the order of the columns is "
         f"in doubt; {advice}, or list `classes` in order when making the holdout"
     )
-
-
-def index_of(data: Any) -> Column | None:
-    """Return a pandas object's index, unless it is just 0, 1, 2, ... or cannot serve as ids."""
-    if not hasattr(data, "iloc") or data.index.nlevels > 1 or not data.index.is_unique:
-        return None
-    return None if _is_numbered(data) else as_column(data.index, "the index")
-
-
-def _is_numbered(data: Any) -> bool:
-    integers = hasattr(data, "iloc") and data.index.dtype.kind == "i"
-    return integers and np.array_equal(data.index, np.arange(len(data)))
 
 
 def _is_matrix(data: Any) -> bool:

@@ -11,36 +11,16 @@ from typing import Any
 from urllib.parse import quote
 
 from spurious.core.errors import InputError, StorageError
+from spurious.holdout.ledger.checked import Damaged
 
-VERSION = 1
+VERSION = 2
 _APPLICATION = int.from_bytes(b"spur")
 _PATIENCE = 600  # Seconds to wait for other writers.
 _NAP = 0.1  # Seconds that SQLite may wait at a time, during which Ctrl-C goes unheard.
 
-_SCHEMA = f"""
-PRAGMA application_id = {_APPLICATION};
-PRAGMA user_version = {VERSION};
-CREATE TABLE fixed (key TEXT PRIMARY KEY, value BLOB NOT NULL);
-CREATE TABLE models (
-    id INTEGER PRIMARY KEY, name TEXT NOT NULL UNIQUE, digest BLOB NOT NULL,
-    steering REAL NOT NULL, time TEXT NOT NULL
-);
-CREATE TABLE merits (
-    model INTEGER PRIMARY KEY REFERENCES models, open BLOB NOT NULL, sealed BLOB NOT NULL
-);
-CREATE TABLE checks (
-    position INTEGER PRIMARY KEY, model TEXT NOT NULL, against TEXT NOT NULL, bar REAL NOT NULL,
-    loud_before INTEGER NOT NULL, last_loud_before INTEGER NOT NULL, quiet INTEGER NOT NULL,
-    models_before INTEGER NOT NULL, time TEXT NOT NULL, UNIQUE (model, against, bar)
-);
-CREATE TABLE final (
-    only INTEGER PRIMARY KEY CHECK (only = 1), model TEXT NOT NULL, against TEXT NOT NULL,
-    value REAL NOT NULL, low REAL NOT NULL, high REAL NOT NULL, time TEXT NOT NULL
-);
-"""
 
-
-def create(path: Path, fixed: dict[str, bytes]) -> None:
+@contextmanager
+def create(path: Path) -> Iterator[sqlite3.Connection]:
     """Make the file whole or not at all, readable by its owner only, and never over another."""
     refuse_existing(path)
     try:
@@ -50,8 +30,10 @@ def create(path: Path, fixed: dict[str, bytes]) -> None:
             draft.touch(0o600)
             draft.chmod(0o600)
             with closing(_connect(draft)) as database:
-                database.executescript(f"BEGIN; {_SCHEMA}")
-                database.executemany("INSERT INTO fixed VALUES (?, ?)", fixed.items())
+                database.execute("BEGIN")
+                database.execute(f"PRAGMA application_id = {_APPLICATION}")
+                database.execute(f"PRAGMA user_version = {VERSION}")
+                yield database
                 database.execute("COMMIT")
             os.link(draft, path)  # Unlike a rename, this fails if the name has been taken.
     except (OSError, sqlite3.Error) as error:
@@ -75,7 +57,7 @@ def recognise(path: Path) -> None:
             # Without locks, a write in progress looks like damage. This reads the header anyway.
             database.execute("PRAGMA writable_schema = ON")
             _check_format(database, path)
-    except sqlite3.Error as error:
+    except (sqlite3.Error, UnicodeDecodeError) as error:
         raise InputError(f"{path} is not a readable holdout: {error}") from error
     with connection(path) as database, transaction(database, path, write=False):
         pass  # The file is ours, so it may be recovered, and then checked under a lock.
@@ -87,20 +69,23 @@ def connection(path: Path) -> Iterator[sqlite3.Connection]:
     try:
         with closing(_connect(path)) as database:
             yield database
-    except (OSError, sqlite3.Error) as error:
+    except (OSError, sqlite3.Error, UnicodeDecodeError) as error:
+        # SQLite raises its plain DatabaseError for a malformed file, and may quote the bad bytes.
+        if isinstance(error, Damaged | UnicodeError) or type(error) is sqlite3.DatabaseError:
+            raise StorageError(f"{path} is damaged, so no answer was given") from None
         raise StorageError(f"cannot use {path}: {error}; no answer was given") from None
 
 
 @contextmanager
-def transaction(database: sqlite3.Connection, path: Path, *, write: bool) -> Iterator[None]:
+def transaction(database: sqlite3.Connection, path: Path, *, write: bool) -> Iterator[int]:
     """Run the block atomically. When it has ended without an error, its writes are on disk.
 
-    After an error, closing the connection rolls them back.
+    It gives the format's version. After an error, closing the connection rolls them back.
     """
     database.execute("BEGIN IMMEDIATE" if write else "BEGIN")
-    _check_format(database, path)
+    version = _check_format(database, path)
     _check_length(database, path)
-    yield
+    yield version
     database.execute("COMMIT")
 
 
@@ -125,6 +110,8 @@ def _connect(path: Path) -> sqlite3.Connection:
     database.execute("PRAGMA fullfsync = ON")
     # A commit is the journal's deletion, and only EXTRA makes that survive a power cut.
     database.execute("PRAGMA synchronous = EXTRA")
+    # No old copy of a record stays behind for a damaged pointer to find.
+    database.execute("PRAGMA secure_delete = FAST")
     return database
 
 
@@ -134,14 +121,15 @@ def _uri(path: PurePath) -> str:
     return f"file:///{name.removeprefix('/')}"
 
 
-def _check_format(database: sqlite3.Connection, path: Path) -> None:
+def _check_format(database: sqlite3.Connection, path: Path) -> int:
     if database.execute("PRAGMA application_id").fetchone()[0] != _APPLICATION:
         raise InputError(f"{path} is not a holdout; make one with `spurious holdout init`")
-    if (version := database.execute("PRAGMA user_version").fetchone()[0]) != VERSION:
+    if (version := database.execute("PRAGMA user_version").fetchone()[0]) not in (1, VERSION):
         raise InputError(
-            f"{path} has format version {version} and this release reads version {VERSION}; "
+            f"{path} has format version {version} and this release reads up to {VERSION}; "
             "upgrade spurious"
         )
+    return int(version)
 
 
 def _check_length(database: sqlite3.Connection, path: Path) -> None:

@@ -1,0 +1,122 @@
+"""`spurious holdout compare`, `check` and `close`."""
+
+from dataclasses import asdict
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+from typer import Option
+
+from spurious.cli import options
+from spurious.cli.holdout.shared import (
+    File,
+    Metric,
+    Name,
+    Where,
+    open_holdout,
+    pairs,
+)
+from spurious.cli.output import Exit, say, say_json
+from spurious.core.errors import InputError
+
+if TYPE_CHECKING:
+    from spurious.holdout.claims import Guard
+    from spurious.holdout.results import Check, Comparison
+
+Force = Annotated[bool, Option("--force", help="Read the sealed rows even if the screen fails.")]
+
+
+def compare(
+    file: File,
+    new: Name,
+    old: Name,
+    margin: Annotated[
+        float, Option(help="The gain to exceed, in the metric's units; for rmse, as a share.")
+    ] = 0.0,
+    metric: Metric = None,
+    where: Where = None,
+    guards: Annotated[
+        list[str] | None,
+        Option(
+            "--guard",
+            metavar="METRIC:DROP[:COL]",
+            help="And METRIC gets worse by under DROP, in each slice of any COL. Repeatable.",
+        ),
+    ] = None,
+    force: Force = False,
+    as_json: options.Json = False,
+) -> None:
+    """Certify that NEW beats OLD (exit 0), or say that it cannot tell (exit 3)."""
+    verdict = open_holdout(file).compare(
+        new,
+        old,
+        margin=margin,
+        force=force,
+        metric=metric,
+        where=pairs("--where", where),
+        guards=list(map(_guard, guards or ())),
+    )
+    _announce(verdict, as_json=as_json)
+
+
+def check(
+    file: File,
+    name: Name,
+    at_least: Annotated[float | None, Option(help="The model is at least this good.")] = None,
+    at_most: Annotated[float | None, Option(help="The same, where lower is better.")] = None,
+    metric: Metric = None,
+    where: Where = None,
+    force: Force = False,
+    as_json: options.Json = False,
+) -> None:
+    """Certify that a model reaches a bar (exit 0), or say that it cannot tell (exit 3)."""
+    verdict = open_holdout(file).check(
+        name, at_least, at_most=at_most, force=force, metric=metric, where=pairs("--where", where)
+    )
+    _announce(verdict, as_json=as_json)
+
+
+def close(
+    file: File,
+    name: Name,
+    against: Annotated[
+        str | None, Option(metavar="OLD", help="Give the gain over this model instead.")
+    ] = None,
+    metrics: Annotated[
+        list[str] | None,
+        Option(
+            "--metric", metavar="NAME", help="Give the score, and any gain, on this. Repeatable."
+        ),
+    ] = None,
+    as_json: options.Json = False,
+) -> None:
+    """Take the one final look: a certified interval, after which nothing more is certified."""
+    from spurious.holdout.report import final
+
+    look = open_holdout(file).close(name, against=against, metric=metrics or None)
+    if as_json:
+        say_json(asdict(look))
+        return
+    price = f" Its checks made the intervals about {look.widening:.2f} times as wide."
+    say(*final(look), "The holdout is closed, until it is renewed." + price * (look.widening > 1))
+
+
+def _announce(verdict: "Check | Comparison", *, as_json: bool) -> None:
+    if as_json:
+        say_json({"verdict": verdict.verdict, **asdict(verdict)})
+    elif verdict.certified:
+        say(f"{verdict.verdict.capitalize()}, certified: {verdict.claim}. {verdict.reason}")
+    else:
+        say(f"Cannot tell whether {verdict.claim}. {verdict.reason}")
+    raise typer.Exit(Exit.DONE if verdict.certified else Exit.CANNOT_TELL)
+
+
+def _guard(text: str) -> "Guard":
+    from spurious.holdout.claims import Guard
+
+    try:
+        metric, drop, *by = text.split(":", 2)
+        return Guard(metric, float(drop), *by)
+    except ValueError:
+        raise InputError(
+            f"--guard takes METRIC:DROP[:COL], as in recall:0.05, not {text!r}"
+        ) from None

@@ -1,0 +1,157 @@
+"""`spurious holdout init` and `renew`."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Argument, Option
+
+from spurious.cli import options
+from spurious.cli.holdout.shared import (
+    File,
+    open_holdout,
+    status_record,
+)
+from spurious.cli.output import say, say_json
+from spurious.core.errors import InputError
+
+if TYPE_CHECKING:
+    pass
+
+_UNREAD = "Your own scores are sealed only if you do not look at them: pass each file on unread."
+
+
+def init(
+    file: Annotated[Path, Argument(help="The holdout to create. It is never overwritten.")],
+    labels: Annotated[Path, Argument(help="A table with one row for each validation example.")],
+    id_column: Annotated[str, Option("--id", metavar="COL", help="The rows' unique ids.")],
+    metric: Annotated[
+        str,
+        Option(
+            metavar="NAME",
+            help="accuracy, auc, precision, recall, specificity, f1, balanced-accuracy, brier, "
+            "log-loss, mae, mse or rmse; or, for scores of your own, score, loss or pass-rate.",
+        ),
+    ],
+    target: Annotated[str | None, Option(metavar="COL", help="The labels.")] = None,
+    classes: Annotated[
+        str | None, Option(metavar="A,B", help="All classes. Default: those of the open rows.")
+    ] = None,
+    positive: Annotated[
+        str | None,
+        Option(metavar="LABEL", help="The class that a lone probability, and recall, is about."),
+    ] = None,
+    bounds: Annotated[
+        str | None, Option(metavar="LOW,HIGH", help="The range of the labels, or of your scores.")
+    ] = None,
+    floor: Annotated[
+        float | None, Option(help="log-loss: the least probability counted. Default: 0.01.")
+    ] = None,
+    group: Annotated[
+        str | None, Option(metavar="COL", help="Rows with the same value here count as one.")
+    ] = None,
+    slices: Annotated[
+        list[str] | None,
+        Option(
+            "--slice", metavar="COL", help="A column to restrict or guard claims by. Repeatable."
+        ),
+    ] = None,
+    open_share: Annotated[float, Option(help="The share of the rows to leave open.")] = 0.5,
+    seed: Annotated[int, Option(help="Fixes which rows are sealed.")] = 0,
+    confidence: options.Confidence = 0.95,
+    encoding: options.Encoding = None,
+    decimal: options.Decimal = None,
+    sheet: options.Sheet = None,
+    quotes: options.Quotes = None,
+    as_json: options.Json = False,
+) -> None:
+    """Split a table's rows into open ones, to steer by, and sealed ones."""
+    from spurious.holdout.holdout import Holdout
+    from spurious.holdout.report import overview
+    from spurious.tables.files import read_table
+
+    named = [name for name in (id_column, target, group, *(slices or ())) if name is not None]
+    table = read_table(
+        labels, required=named, encoding=encoding, decimal=decimal, sheet=sheet, quotes=quotes
+    )
+    status = Holdout.create(
+        file,
+        None if target is None else table.column(target),
+        metric=metric,
+        classes=None if classes is None else _listed(classes),
+        positive=positive,
+        bounds=None if bounds is None else _pair(bounds),
+        floor=floor,
+        ids=table.column(id_column),
+        groups=None if group is None else table.column(group),
+        slices={column.name: column for column in map(table.column, slices or ())},
+        open_share=open_share,
+        seed=seed,
+        confidence=confidence,
+    ).status()
+    if as_json:
+        say_json(status_record(status))
+        return
+    say(f"Created {file}. {overview(status)}")
+    if status.positive is not None:
+        say(f"A single column of probabilities will be read as those of {status.positive!r}.")
+    say(_UNREAD if target is None else f"Keep {labels} away from whatever does the tuning.")
+
+
+def renew(
+    file: File,
+    labels: Annotated[Path, Argument(help="New rows, with the columns that `init` was given.")],
+    target: Annotated[
+        str | None, Option(metavar="COL", help="The labels, if the holdout does not know where.")
+    ] = None,
+    group: Annotated[
+        str | None, Option(metavar="COL", help="The groups, if the holdout does not know where.")
+    ] = None,
+    encoding: options.Encoding = None,
+    decimal: options.Decimal = None,
+    sheet: options.Sheet = None,
+    quotes: options.Quotes = None,
+    as_json: options.Json = False,
+) -> None:
+    """Open all the rows so far and seal new ones. Close first, if you want the final look."""
+    from spurious.holdout.report import overview
+    from spurious.tables.files import read_table
+
+    holdout = open_holdout(file)
+    before = holdout.status()
+    target, group = target or before.target, group or before.group_column
+    named = [*filter(None, (before.id_column, target, group)), *before.slices]
+    table = read_table(
+        labels, required=named, encoding=encoding, decimal=decimal, sheet=sheet, quotes=quotes
+    )
+    holdout.renew(
+        None if target is None else table.column(target),
+        ids=table.column(before.id_column),
+        groups=None if group is None else table.column(group),
+        slices={name: table.column(name) for name in before.slices},
+    )
+    status = holdout.status()
+    if as_json:
+        say_json(status_record(status))
+        return
+    say(
+        f"Renewed {file}. {overview(status)}",
+        "Predictions now cover the old rows and the new. Score a model again, under its own name, "
+        "before it enters a claim.",
+    )
+    if status.sealed < before.sealed:
+        say(f"Fewer are sealed than the {before.sealed:,} before, so verdicts will be harder.")
+
+
+def _listed(text: str) -> list[str]:
+    """Split at commas; a name that holds one goes in double quotes."""
+    import csv
+
+    return next(csv.reader([" ".join(text.splitlines())], skipinitialspace=True), [])
+
+
+def _pair(text: str) -> tuple[float, float]:
+    try:
+        low, high = map(float, text.split(","))
+    except ValueError:
+        raise InputError(f"--bounds takes LOW,HIGH with decimal points, not {text!r}") from None
+    return low, high

@@ -1,0 +1,60 @@
+"""`spurious holdout status` and `report`."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Option
+
+from spurious.cli import options
+from spurious.cli.holdout.shared import (
+    File,
+    open_holdout,
+    status_record,
+)
+from spurious.cli.output import say, say_json, say_table
+
+if TYPE_CHECKING:
+    pass
+
+
+def status(file: File, as_json: options.Json = False) -> None:
+    """Show the ledger. This changes nothing."""
+    from spurious.holdout import report as reports
+
+    ledger = open_holdout(file).status()
+    if as_json:
+        say_json(status_record(ledger))
+        return
+    say(
+        reports.overview(ledger),
+        reports.spending(ledger),
+        *(reports.final(ledger.final) if ledger.final else ["Not closed."]),
+    )
+    for header, rows in [
+        (reports.GENERATIONS_HEADER, reports.generation_rows(ledger)),
+        (reports.CHECKS_HEADER, reports.check_rows(ledger)),
+        reports.leaders(ledger),
+    ]:
+        if rows:
+            say("")
+            say_table(header, rows)
+
+
+def report(
+    file: File,
+    out: Annotated[
+        Path | None, Option(metavar="FILE", help="The page. Default: the holdout's name + .html.")
+    ] = None,
+    as_json: options.Json = False,
+) -> None:
+    """Write one HTML page: steering over time, what is certified, and each check's price."""
+    from spurious.holdout.report import page
+    from spurious.tables.output import write_atomically
+
+    ledger, out = open_holdout(file).status(), out or Path(f"{file}.html")
+    options.check_outputs(out, inputs=(file,))
+    write_atomically(out, page(ledger, file.name))
+    if as_json:
+        say_json({"out": str(out)})
+    else:
+        say(f"Wrote {out}")

@@ -1,0 +1,156 @@
+"""Seal rows: a random share of them in a new holdout, or all that a renewal brings."""
+
+import math
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+
+from spurious.checks.schedule import Wallet
+from spurious.core.errors import InputError, option
+from spurious.core.validation import failure_prob_at, require_count, require_probability
+from spurious.holdout.arguments import declarations, number
+from spurious.holdout.inputs import ids as id_lists
+from spurious.holdout.inputs import rows as given
+from spurious.holdout.inputs import slices as slicing
+from spurious.holdout.ledger import store
+from spurious.holdout.ledger.ledger import Ledger, new_ledger
+from spurious.holdout.ledger.records import Generation, Rows, Slice
+from spurious.holdout.metrics.catalogue import metric_named
+from spurious.holdout.settings import Settings
+from spurious.tables.classes import ClassNames, order_is_known
+from spurious.tables.table import Column, Table
+from spurious.tables.text import list_few
+
+
+def create(
+    path: Path,
+    labels: object,
+    *,
+    metric: str,
+    classes: Sequence[object] | None,
+    positive: object,
+    bounds: tuple[float, float] | None,
+    floor: float | None,
+    ids: object,
+    groups: object,
+    slices: object,
+    open_share: float,
+    seed: int,
+    confidence: float,
+) -> None:
+    store.refuse_existing(path)
+    require_count("seed", seed, least=0)
+    require_probability("open_share", open_share)
+    failure_prob = failure_prob_at(number("confidence", confidence))
+    kind = metric_named(metric)
+    bounds, floor = declarations(kind, bounds, floor)
+    batch = given.Batch.of(kind, labels, ids, groups, slices)
+    stored_ids = id_lists.pack(None if batch.ids is None else batch.ids.strings())
+
+    units = given.shuffled_units(batch.rows, batch.groups, seed)
+    count = int(units.max()) + 1
+    sealed = min(count - 1, max(1, math.floor(count * (1 - open_share) + 1e-6)))
+    open_rows = np.flatnonzero(units < count - sealed)
+    names, ordered = ClassNames(), True
+    if batch.labels is not None and kind.labels == "classes":
+        names = ClassNames.of(batch.labels, open_rows, classes, positive)
+        ordered = order_is_known(batch.labels, open_rows, classes)
+    elif classes is not None or positive is not None:
+        raise InputError(
+            f"{kind.name} has no classes; leave out {option('classes')} and {option('positive')}"
+        )
+    settings = Settings(
+        metric_name=kind.name,
+        bounds=bounds,
+        floor=floor,
+        classes=names,
+        failure_prob=failure_prob,
+        grouped=groups is not None,
+        id_column=str(getattr(ids, "name", None) or "id"),
+        target=_name(labels),
+        group_column=_name(groups),
+        ordered=ordered,
+        positive_declared=positive is not None,
+    )
+    values, clipped = given.encode_labels(settings.measure(), batch.labels, open_rows)
+    sliced = {name: slicing.encode(column, (), open_rows) for name, column in batch.slices.items()}
+    with new_ledger(path, settings) as ledger:
+        add = ledger.data.add
+        rows = Rows(
+            add(units.astype(np.int32)),
+            add(values),
+            add(stored_ids),
+            None if batch.groups is None else add(id_lists.pack(batch.groups.dictionary[0])),
+            None if clipped is None else add(clipped),
+            {name: Slice(add(texts), add(codes)) for name, (texts, codes) in sliced.items()},
+        )
+        ledger.add_generation(Generation(1, batch.rows, count - sealed, sealed, Wallet.name), rows)
+
+
+def renew(ledger: Ledger, labels: object, ids: object, groups: object, slices: object) -> None:
+    """Open every row so far, and seal these. Any refusal is of the new rows as a whole."""
+    settings, last, old = ledger.settings, ledger.generation, ledger.rows()
+    metric, load, add = settings.metric, ledger.data.load, ledger.data.add
+    batch = given.Batch.of(type(metric), labels, ids, groups, slices)
+    given.require_size(last.rows + batch.rows)
+    if (groups is not None) != settings.grouped:
+        have = "grouped; give the new rows'" if settings.grouped else "not grouped; leave out"
+        raise InputError(f"this holdout's rows are {have} {option('groups')}")
+    if len(batch.slices) != len(old.slices):
+        wanted = list_few(list(old.slices)) or "none"
+        raise InputError(f"{option('slices')} must give the holdout's slice columns: {wanted}")
+
+    known = id_lists.unpack(load(old.ids))
+    if known is not None and batch.ids is None:
+        raise InputError(f"this holdout's rows have ids; give the new rows' {option('ids')} too")
+    if batch.ids is not None and (known is not None or ids is not None):
+        known = id_lists.row_numbers(last.rows) if known is None else known
+        known = _extended(known, batch.ids.strings(), "ids")
+    units, seen = np.arange(batch.rows), None
+    if batch.groups is not None:
+        names, units = batch.groups.dictionary[0], batch.groups.dictionary[1].astype(np.intp)
+        earlier = None if old.groups is None else id_lists.unpack(load(old.groups))
+        seen = id_lists.pack(names if earlier is None else _extended(earlier, names, "groups"))
+    values, clipped = given.encode_labels(metric, batch.labels, None)
+    if clipped is not None:
+        before = np.zeros(last.rows, bool) if old.clipped is None else load(old.clipped)
+        clipped = np.concatenate([before, clipped])
+
+    def extended_slice(name: str, column: Column) -> Slice:
+        stored = old.slices[name]
+        packed, codes = slicing.encode(column, slicing.unpack(load(stored.names)), units[:0])
+        return Slice(add(packed), add(np.concatenate([load(stored.codes), codes])))
+
+    opened, columns = (
+        last.open_units + last.sealed_units,
+        Table(list(batch.slices.values()), batch.rows),
+    )
+    rows = Rows(
+        add(np.concatenate([load(old.units), opened + units], dtype=np.int32)),
+        add(np.concatenate([load(old.labels), values])),
+        add(id_lists.pack(known)),
+        None if seen is None else add(seen),
+        None if clipped is None else add(clipped),
+        {name: extended_slice(name, columns.column(name)) for name in old.slices},
+    )
+    ledger.data.drop(old.units, old.labels, old.ids, old.groups, old.clipped)
+    for stored in old.slices.values():
+        ledger.data.drop(stored.names, stored.codes)
+    sizes = last.rows + batch.rows, opened, int(units.max()) + 1
+    ledger.add_generation(Generation(last.number + 1, *sizes, Wallet.name), rows)
+
+
+def _extended(known: id_lists.Ids, new: id_lists.Ids, what: str) -> id_lists.Ids:
+    if len(again := id_lists.among(new, known)):
+        raise InputError(
+            f"{len(again):,} of these {what} are known already ({list_few(again, 3)}), and can "
+            "never be sealed again; give new rows only"
+        )
+    return pa.concat_arrays([known, new])
+
+
+def _name(column: object) -> str | None:
+    name = getattr(column, "name", None)
+    return name if isinstance(name, str) else None

@@ -1,0 +1,132 @@
+"""The open and the sealed side of the stored rows, as evidence on any metric and slice."""
+
+from collections.abc import Sequence
+from functools import cached_property
+from typing import Any, Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+from spurious.checks.evidence import Evidence
+from spurious.core.arrays import Floats, Indices
+from spurious.core.errors import InputError, option
+from spurious.holdout.inputs.slices import unpack
+from spurious.holdout.ledger.ledger import Ledger
+from spurious.holdout.ledger.records import SCALED, Model, Shares, Where
+from spurious.holdout.metrics.metric import Metric, Sample
+from spurious.tables.text import fold, list_few, quote
+
+Side = Literal["open", "sealed"]
+
+_LACKS = {
+    "classes": f"predicted classes; score it again with a {option('threshold')}",
+    "ranks": "a score for the positive class; score the model's chances, not its classes",
+    "probabilities": "probabilities; score the model's chances, not its classes",
+}
+
+
+class Sides:
+    """Reads each array at most once, within the ledger's transaction."""
+
+    def __init__(self, ledger: Ledger) -> None:
+        self._ledger, self._rows, self._load = ledger, ledger.rows(), ledger.data.load
+        self.generation, self._grouped = ledger.generation, ledger.settings.grouped
+        self.units = self._load(self._rows.units)
+        self.is_open: NDArray[np.bool_] = self.units < self.generation.open_units
+        self._observed: dict[tuple[str, str], NDArray[Any]] = {}
+        self._chosen: dict[tuple[Side, Where], Indices] = {}
+        self._slices: dict[str, tuple[dict[str, int], NDArray[Any]]] = {}
+
+    @cached_property
+    def labels(self) -> Floats:
+        return self._load(self._rows.labels)
+
+    @property
+    def scale(self) -> float:
+        """How many sealed units there are for each open one."""
+        return self.generation.sealed_units / self.generation.open_units
+
+    @property
+    def slice_columns(self) -> list[str]:
+        return list(self._rows.slices)
+
+    def slice_column(self, name: object) -> str:
+        found = [column for column in self._rows.slices if fold(column) == fold(str(name))]
+        if name not in found and len(found) != 1:
+            raise InputError(
+                f"{quote(name)} is not one of the slices that the holdout was made with: "
+                f"{list_few(self.slice_columns) or 'none'}"
+            )
+        return str(name) if name in found else found[0]
+
+    def slice_values(self, column: str) -> list[str]:
+        """List the values that some open row has."""
+        return sorted(self._slice(column)[0])
+
+    def evidence(
+        self, side: Side, metric: Metric, model: str, against: str | None = None, where: Where = ()
+    ) -> Evidence:
+        old = None if against is None else self.observed(metric, against)
+        return self.evidence_of(side, metric, self.observed(metric, model), old, where)
+
+    def evidence_of(
+        self,
+        side: Side,
+        metric: Metric,
+        new: NDArray[Any],
+        old: NDArray[Any] | None = None,
+        where: Where = (),
+    ) -> Evidence:
+        rows, units = self.rows(side, where), None
+        if self._grouped:
+            units = self.units[rows] - (0 if side == "open" else self.generation.open_units)
+        labels = self.labels[rows] if metric.labels and not metric.takes_groups else np.empty(0)
+        return metric.evidence(Sample(labels, new[rows], None if old is None else old[rows], units))
+
+    def rows(self, side: Side, where: Where = ()) -> Indices:
+        if (side, where) not in self._chosen:
+            chosen = self.is_open == (side == "open")
+            for column, value in where:
+                shown, codes = self._slice(column)
+                chosen &= codes == shown[value]
+            self._chosen[side, where] = np.flatnonzero(chosen)
+        return self._chosen[side, where]
+
+    def observed(self, metric: Metric, name: str) -> NDArray[Any]:
+        if (metric.name, name) not in self._observed:
+            outputs = self._ledger.model(name).outputs
+            if SCALED in outputs and metric.name == self._ledger.settings.metric_name:
+                values = self._load(outputs[SCALED].values)
+            elif SCALED in outputs:
+                raise InputError(
+                    f"{quote(name)} was stored in format 1, with its scores on "
+                    f"{self._ledger.settings.metric_name} alone; score it again under a new name"
+                )
+            else:
+                require_form(metric, name, list(outputs))
+                values = metric.observe(self._load(outputs[metric.reads].values), self.labels)
+            self._observed[metric.name, name] = values
+        return self._observed[metric.name, name]
+
+    def _slice(self, column: str) -> tuple[dict[str, int], NDArray[Any]]:
+        if column not in self._slices:
+            stored = self._rows.slices[column]
+            names, codes = unpack(self._load(stored.names)), self._load(stored.codes)
+            shown = np.flatnonzero(np.bincount(codes[self.rows("open")])).tolist()
+            self._slices[column] = {names[code]: code for code in shown}, codes
+        return self._slices[column]
+
+
+def require_form(metric: Metric, name: str, forms: Sequence[str]) -> None:
+    if metric.reads not in forms:
+        raise InputError(f"for {metric.name}, {quote(name)} lacks {_LACKS[metric.reads]}")
+
+
+def shares(metrics: Sequence[Metric], models: Sequence[Model]) -> Shares:
+    """Return the share of the open rows clipped for each model, if any of the metrics clips."""
+    return {m.name: m.clipped for m in models} if any(m.clipping for m in metrics) else {}
+
+
+def mended(metric: Metric, models: Sequence[Model]) -> bool:
+    """Whether some model's missing scores can no longer be told from the worst."""
+    return metric.reads == "scores" and any(SCALED in model.outputs for model in models)
