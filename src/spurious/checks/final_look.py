@@ -18,7 +18,7 @@ class Interval:
     high: float
 
 
-def final_look(scores: ArrayLike, log_level: float, *, binary: bool = False) -> Interval:
+def final_look(scores: ArrayLike, log_level: float) -> Interval:
     """Return the mean score, in an interval that misses with probability ≤ exp(log_level).
 
     There is one score in [0, 1] for each i.i.d. row. Odd scores follow a silent rule, and the
