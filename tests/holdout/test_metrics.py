@@ -158,6 +158,12 @@ def test_a_metric_that_the_predictions_cannot_give_is_refused_for_free(create):
         create(Y, metric="auc", groups=np.arange(ROWS) // 3)
 
 
+def test_a_class_that_no_open_row_has_is_named_as_the_obstacle(create):
+    holdout = create(Y, metric="balanced-accuracy", classes=[0, 1, 2])
+    holdout.score(Y, name="m")
+    assert "lack one of the classes" in holdout.check("m", 0.5).reason
+
+
 def test_a_look_at_more_quantities_shares_the_confidence(create):
     def close(metric):
         holdout = create(Y)

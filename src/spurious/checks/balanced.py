@@ -37,9 +37,9 @@ class Balanced(Evidence):
 
     @property
     def error(self) -> float:
-        if not self._sizes.all():
-            return math.nan  # Nothing passes while a class is absent.
-        return math.sqrt((self._variances / self._sizes).sum()) / len(self._sizes)
+        present = int(np.count_nonzero(self._sizes))
+        variance = (self._variances / np.maximum(self._sizes, 1)).sum()
+        return math.sqrt(variance) / present if present else math.nan
 
     @property
     def unseen(self) -> float:

@@ -144,8 +144,8 @@ class Hearing:
         seen = f"On the open rows the {what} is {self._shown(test):.4g}"
         if self._claim.against and test.open.value < 0 and test.lead <= 0:
             return None, f"{seen}: they point the other way, so more rows are unlikely to help."
-        if math.isnan(test.open.error):
-            return None, f"{seen}, but they lack one of the classes, as the sealed rows may."
+        if test.open.by_markov and not test.open.passes(-2.0, level, test.open):
+            return None, f"{seen}, but they lack one of the classes, so nothing can pass there."
         if math.isinf(max(scales)):
             return None, f"{seen}, which does not favour the claim, so more rows may not help."
         generation = self._ledger.generation

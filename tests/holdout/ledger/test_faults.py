@@ -21,7 +21,7 @@ Y = np.arange(200) % 2
 LOCKS = {
     "to begin": "BEGIN IMMEDIATE",
     "to read": "BEGIN EXCLUSIVE",
-    "to commit": "BEGIN; SELECT * FROM fixed",
+    "to commit": "BEGIN; SELECT * FROM records",
 }
 # Ctrl-C comes from a thread, since nothing outside can tell when the imports are over.
 INTERRUPTED = """
@@ -106,5 +106,5 @@ def test_sqlite_accepts_windows_paths(holdout):
     unc = PureWindowsPath(f"/{holdout.path}")
     assert unc.drive.startswith("\\\\")
     with closing(store._connect(unc)) as database:
-        assert database.execute("SELECT name FROM models").fetchall() == [("m",)]
+        assert database.execute("SELECT name FROM records").fetchall() == [("m",)]
     assert store._uri(PureWindowsPath(r"C:\my data\a")) == "file:///C:/my%20data/a"
