@@ -163,7 +163,7 @@ def _log_tail(y: _Floats, counts: _Floats, target: float | None) -> float:
     total, done, tail = step / (2 * math.pi), 0, math.inf
     while done < _MOST_TERMS and tail > _TAIL * total:
         upto = min(max(16, 4 * done), _MOST_TERMS)
-        t = step * np.arange(done + 1, upto + 1)
+        t = np.arange(done + 1, upto + 1, dtype=np.float64) * np.float64(step)
         log_size, angle, doubt, decay = _transform(v, counts, t)
         size = np.exp(log_size)
         terms = size * ((np.cos(angle) - t * np.sin(angle)) / (1 + t * t) + doubt)

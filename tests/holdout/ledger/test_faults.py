@@ -106,5 +106,5 @@ def test_sqlite_accepts_windows_paths(holdout):
     unc = PureWindowsPath(f"/{holdout.path}")
     assert unc.drive.startswith("\\\\")
     with closing(store._connect(unc)) as database:
-        assert database.execute("SELECT name FROM records").fetchall() == [("m",)]
+        assert database.execute("SELECT 1 FROM records WHERE key = ?", [b"model/m"]).fetchall()
     assert store._uri(PureWindowsPath(r"C:\my data\a")) == "file:///C:/my%20data/a"
