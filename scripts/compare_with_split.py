@@ -7,8 +7,9 @@ from pathlib import Path
 
 import numpy as np
 
-from spurious.checks.schedule import Schedule
+from spurious.checks.schedule import Wallet
 from spurious.holdout.planning import least_gain
+from spurious.reports.numbers import upward
 
 TESTS = Path(__file__).parent.parent / "tests"
 HALF, DISAGREEMENT, FAILURE_PROB, VERDICTS, LOOPS = 2500, 0.06, 0.05, 10, 200
@@ -18,16 +19,16 @@ def least_gains():
     """Print the least gain that the last of the verdicts finds 4 times in 5."""
 
     def plain(rows, verdicts):
-        return f"{least_gain([rows], DISAGREEMENT, math.log(FAILURE_PROB / verdicts)):.3f}"
+        return upward(least_gain([rows], DISAGREEMENT, math.log(FAILURE_PROB / verdicts)), 3)
 
     def holdout(undecided, checks):
-        schedule = Schedule(FAILURE_PROB)
+        schedule = Wallet(FAILURE_PROB)
         for check in range(checks):  # The latest positions cost the most.
             schedule = schedule.after(certified=check < checks - undecided)
         screened, forced = (
             least_gain([HALF] * parts, DISAGREEMENT, schedule.log_level) for parts in (2, 1)
         )
-        return f"{screened:.3f}, forced {forced:.3f}"
+        return f"{upward(screened, 3)}, forced {upward(forced, 3)}"
 
     print("one verdict: split", plain(HALF, 1), "holdout", holdout(0, 0))
     print(f"{VERDICTS} verdicts fixed together: split", plain(HALF, VERDICTS))

@@ -34,5 +34,5 @@ def test_options_are_as_documented(name, command):
 def test_public_names_are_as_documented():
     rows = "".join(line for line in PYTHON.splitlines() if line.startswith("|"))
     methods = {name for name in vars(spurious.Holdout) if not name.startswith("_")}
-    named = set(re.findall(r"`(\w+)`", rows)) - {"plan", "ValueError"}
+    named = set(re.findall(r"`(\w+)`", rows)) - {"ValueError"}
     assert named == set(spurious.__all__) | methods
