@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test lint check-install benchmark
+.PHONY: demo test test-integrations lint check-install benchmark
 
 demo: $(VENV)/.installed
 	mkdir -p build
@@ -10,6 +10,9 @@ demo: $(VENV)/.installed
 
 test: $(VENV)/.installed-dev
 	$(BIN)/pytest -q -n auto --maxprocesses 4
+
+test-integrations: $(VENV)/.installed-heavy
+	$(BIN)/pytest -q tests/heavy
 
 lint: $(VENV)/.installed-dev
 	$(BIN)/ruff check .
@@ -33,3 +36,7 @@ $(VENV)/.installed: pyproject.toml | $(BIN)/python
 $(VENV)/.installed-dev: pyproject.toml | $(BIN)/python
 	$(BIN)/python -m pip install --quiet --editable ".[dev]"
 	touch $@ $(VENV)/.installed
+
+$(VENV)/.installed-heavy: $(VENV)/.installed-dev
+	$(BIN)/python -m pip install --quiet --editable ".[dev,heavy]"
+	touch $@

@@ -1,6 +1,7 @@
 import numpy as np
 import optuna
 import pytest
+from sklearn.metrics import f1_score, roc_auc_score
 
 from spurious import Holdout, InputError
 from spurious.integrations.optuna import HoldoutScorer
@@ -83,3 +84,49 @@ def test_bad_predictions_stop_the_study(holdout):
     scorer = HoldoutScorer(study, holdout)
     with pytest.raises(InputError, match="3 predictions"):
         study.optimize(lambda trial: scorer.score(trial, TRUTH[:3]), n_trials=2)
+
+
+def test_ranks_and_thresholds_steer_as_in_scikit_learn(tmp_path):
+    labels = np.random.default_rng(1).random(400) < TRUTH
+    for metric, usual, given in [("auc", roc_auc_score, TRUTH), ("f1", f1_score, TRUTH >= 0.3)]:
+        holdout = Holdout.create(tmp_path / metric, labels, metric=metric, positive=True)
+        study, rows = optuna.create_study(direction="maximize"), holdout.open_rows()
+        steering = HoldoutScorer(study, str(holdout.path)).score(study.ask(), TRUTH, threshold=0.3)
+        assert steering == pytest.approx(usual(labels[rows], given[rows]))
+
+
+def test_an_undefined_score_never_wins_and_the_study_resumes(tmp_path):
+    holdout = Holdout.create(tmp_path / "p", TRUTH > 0.5, metric="precision", positive=True)
+    stored = {"storage": f"sqlite:///{tmp_path}/study.db", "study_name": "cut"}
+    study = optuna.create_study(direction="maximize", **stored)
+    scorer = HoldoutScorer(study, holdout)
+    with pytest.warns(UserWarning, match="undefined"):
+        study.optimize(lambda t: scorer.score(t, TRUTH, threshold=[2, 0.2][t.number]), n_trials=2)
+    resumed = HoldoutScorer(optuna.load_study(**stored), holdout)
+    assert resumed.best() == resumed.name(study.best_trial) == resumed.name(study.trials[1])
+
+
+def test_a_study_goes_on_after_renewal(tmp_path):
+    holdout = Holdout.create(tmp_path / "rmse", TRUTH[:200], metric="rmse", bounds=(-1, 2))
+    study = optuna.create_study()
+    scorer = HoldoutScorer(study, holdout)
+    study.optimize(lambda t: scorer.score(t, TRUTH[:200] + [0.02, 0.01][t.number]), n_trials=2)
+    holdout.close(champion := scorer.best())
+    holdout.renew(TRUTH[200:])
+    with pytest.raises(InputError, match="present rows"):
+        HoldoutScorer(study, holdout).best()
+
+    holdout.score(TRUTH + np.repeat([0.01, 0.5], 200), name=champion)
+    holdout.renew(TRUTH)  # This opens the rows on which the champion does badly.
+    longer = np.tile(TRUTH, 2)
+    assert holdout.score(longer + np.repeat([0.01, 0.5], [200, 600]), name=champion) > 0.3
+    resumed = HoldoutScorer(study, holdout)
+    assert resumed.best() == champion
+    study.optimize(lambda trial: resumed.score(trial, longer + 0.1), n_trials=1)
+    assert resumed.best() == resumed.name(study.trials[2]) != resumed.name(study.best_trial)
+    assert holdout.compare(resumed.best(), champion).better
+
+    other = Holdout.create(tmp_path / "other", TRUTH[:200], metric="rmse", bounds=(-1, 2))
+    other.renew(TRUTH[200:])
+    with pytest.raises(InputError, match="not scored by this holdout"):
+        HoldoutScorer(study, other)

@@ -1,27 +1,21 @@
 """A parameter search that steers by a holdout's open rows."""
 
-import hashlib
+import math
 import re
 from os import PathLike
 from typing import Any, NamedTuple, Self
 
-import numpy as np
 from sklearn.base import BaseEstimator, clone
 from sklearn.model_selection import ParameterGrid, ParameterSampler
 from sklearn.utils.parallel import Parallel, delayed
+from sklearn.utils.validation import check_is_fitted
 
 from spurious.core.errors import HoldoutClosed, InputError
 from spurious.holdout.holdout import Holdout
 from spurious.holdout.results import Status
+from spurious.integrations._outputs import Outputs, Reader
 from spurious.integrations._overlap import count_rows, refuse_overlap
 
-_METHODS = {
-    "accuracy": "predict",
-    "brier": "predict_proba",
-    "log-loss": "predict_proba",
-    "mae": "predict",
-    "mse": "predict",
-}
 _LONGEST_LABEL = 200
 
 
@@ -64,61 +58,76 @@ class HoldoutSearch(BaseEstimator):  # type: ignore[misc]
 
     def fit(self, X: Any, y: Any, **fit_params: Any) -> Self:
         """Search, refusing training rows that are the holdout's. A candidate's error is raised."""
-        holdout = self.holdout if isinstance(self.holdout, Holdout) else Holdout.open(self.holdout)
-        if (status := holdout.status()).closed:
-            raise HoldoutClosed(f"{holdout.path} is closed; a further search needs new rows")
+        holdout, status = self._open(self.X_holdout)
         ready = isinstance(self.param_grid, ParameterGrid | ParameterSampler)
         grid = list(self.param_grid if ready else ParameterGrid(self.param_grid))
         if not grid:
             raise InputError("param_grid has no candidates; give at least one")
         settings: list[dict[str, Any]] = [{}, *grid]
         models = [clone(self.estimator).set_params(**clone(p, safe=False)) for p in settings]
-        method = _method(status, models)
-        if (rows := count_rows(self.X_holdout)) != status.rows:
-            raise InputError(f"X_holdout has {rows:,} rows but the holdout has {status.rows:,}")
+        reader = Reader.of(status)
+        for model in models:
+            reader.method(model)
         refuse_overlap(X, self.X_holdout, allow_repeats=self.allow_repeats)
 
         # Workers only predict, so the ledger's order does not depend on `n_jobs`.
         fitted = Parallel(n_jobs=self.n_jobs, return_as="generator")(
-            delayed(_fit_and_predict)(model, X, y, fit_params, self.X_holdout, method)
+            delayed(_fit_and_predict)(model, X, y, fit_params, self.X_holdout, reader)
             for model in models
         )
-        baseline = _record(holdout, "baseline", {}, next(fitted)[1])
-        sign = 1 if status.lower_is_better else -1
+
+        def record(label: str, params: dict[str, Any], own: Outputs, full: Outputs) -> Candidate:
+            # Named by its outputs, no two models collide, and a rerun finds its old verdicts,
+            # even if they are about a model that was stored for the holdout's own metric alone.
+            name = f"{label} #{own.digest()}"
+            if name not in status.models and full is not own:
+                name, own = f"{label} #{full.digest()}", full
+            return Candidate(name, params, _score(holdout, name, own))
+
+        baseline = record("baseline", {}, *next(fitted)[1])
+        sign, least = 1 if status.lower_is_better else -1, math.inf
         candidates: list[Candidate] = []
-        for params, (model, predictions) in zip(grid, fitted, strict=True):
-            candidates.append(_record(holdout, _label(params), params, predictions))
-            best = min(candidates, key=lambda candidate: sign * candidate.steering)
-            if best is candidates[-1]:
-                winner = model
+        for params, (model, outputs) in zip(grid, fitted, strict=True):
+            candidates.append(candidate := record(_label(params), params, *outputs))
+            if sign * candidate.steering < least:  # Never so for NaN.
+                least, best, winner = sign * candidate.steering, candidate, model
+        if least == math.inf:
+            raise InputError(
+                f"{status.metric} is undefined on the open rows for every candidate, so none is "
+                "best; try other parameters or another metric"
+            )
         self.baseline_, self.candidates_, self.best_ = baseline, candidates, best
         self.best_estimator_ = winner
         return self
 
+    def score_again(self, X_holdout: Any) -> float:
+        """After a renewal, extend the best model to all the rows, and return its steering score.
 
-def _method(status: Status, models: list[Any]) -> str:
-    if status.metric not in _METHODS:
-        raise InputError(
-            f"a search needs a holdout with labels ({', '.join(_METHODS)}), not {status.metric}"
-        )
-    method = _METHODS[status.metric]
-    for model in models:
-        if not hasattr(model, method):
+        It keeps the name `best_.name`, by which later models can challenge it.
+        """
+        check_is_fitted(self, "best_")
+        holdout, status = self._open(X_holdout)
+        _, outputs = Reader.of(status).read(self.best_estimator_, X_holdout)
+        return _score(holdout, self.best_.name, outputs)
+
+    def _open(self, X_holdout: Any) -> tuple[Holdout, Status]:
+        given = self.holdout
+        holdout = Holdout.open(given) if isinstance(given, str | PathLike) else given
+        if (status := holdout.status()).closed:
+            raise HoldoutClosed("the holdout is closed; to search on, `renew` it with new rows")
+        if (rows := count_rows(X_holdout)) != status.rows:
             raise InputError(
-                f"{status.metric} needs {method}, which {type(model).__name__} lacks; "
-                "choose another estimator"
+                f"X_holdout has {rows:,} rows but the holdout has {status.rows:,}"
+                + "; give the old rows and then those of each renewal" * (status.generation > 1)
             )
-    return method
+        return holdout, status
 
 
 def _fit_and_predict(
-    model: Any, X: Any, y: Any, fit_params: dict[str, Any], X_holdout: Any, method: str
-) -> tuple[Any, Any]:
+    model: Any, X: Any, y: Any, fit_params: dict[str, Any], X_holdout: Any, reader: Reader
+) -> tuple[Any, tuple[Outputs, Outputs]]:
     model.fit(X, y, **fit_params)
-    predictions = np.asarray(getattr(model, method)(X_holdout))
-    if method == "predict_proba":
-        return model, dict(zip(map(str, model.classes_), predictions.T, strict=True))
-    return model, predictions
+    return model, reader.read(model, X_holdout)
 
 
 def _label(params: dict[str, Any]) -> str:
@@ -126,9 +135,5 @@ def _label(params: dict[str, Any]) -> str:
     return re.sub(r"\s+", " ", text)[:_LONGEST_LABEL]
 
 
-def _record(holdout: Holdout, label: str, params: dict[str, Any], predictions: Any) -> Candidate:
-    """Name a model by its predictions: no two collide, and a rerun finds its old verdicts."""
-    columns = predictions if isinstance(predictions, dict) else {"": predictions}
-    content = repr([(key, column.tolist()) for key, column in columns.items()])
-    name = f"{label} #{hashlib.sha256(content.encode()).hexdigest()[:12]}"
-    return Candidate(name, params, holdout.score(predictions, name=name))
+def _score(holdout: Holdout, name: str, outputs: Outputs) -> float:
+    return holdout.score(outputs.predictions, name=name, threshold=outputs.threshold)

@@ -1,11 +1,13 @@
 """Steer an Optuna study by a sealed holdout."""
 
+import math
 import secrets
 from os import PathLike
 
 from spurious.core.errors import InputError
 from spurious.core.extras import needs_extra
 from spurious.holdout.holdout import Holdout
+from spurious.holdout.results import Status
 from spurious.tables.text import quote
 
 with needs_extra("optuna"):
@@ -24,13 +26,15 @@ class HoldoutScorer:
     """Gives a study's trials their steering scores, and makes no check of the sealed rows.
 
     The study's first objective is the holdout's metric. Its values, `best_value` included, are
-    not certified: to certify, pass `name(study.best_trial)` to the holdout.
+    not certified: to certify, pass `name(study.best_trial)` to the holdout or, once that has been
+    renewed, `best()`.
     """
 
     def __init__(self, study: Study, holdout: Holdout | str | PathLike[str]) -> None:
         # Trials are listed first: another worker's model is in the ledger before it is in a trial.
         trials = study.get_trials(deepcopy=False)
-        self._holdout = holdout if isinstance(holdout, Holdout) else Holdout.open(holdout)
+        self._study = study
+        self._holdout = Holdout.open(holdout) if isinstance(holdout, str | PathLike) else holdout
         status, subject = self._holdout.status(), f"the study {quote(study.study_name)}"
         direction = "minimize" if status.lower_is_better else "maximize"
         if study.directions[0].name.lower() != direction:
@@ -40,7 +44,7 @@ class HoldoutScorer:
             )
         for trial in trials:
             if _NAME in trial.user_attrs:
-                foreign = status.models.get(self.name(trial)) != trial.user_attrs[_STEERING]
+                foreign = not _is_of(status, self.name(trial), trial.user_attrs[_STEERING])
             else:
                 scored = trial.state == TrialState.COMPLETE or bool(trial.intermediate_values)
                 foreign = scored and _ATTACHED not in study.user_attrs
@@ -75,3 +79,30 @@ class HoldoutScorer:
         if _NAME not in trial.user_attrs:
             raise InputError(f"trial {trial.number} scored no predictions; choose one that did")
         return str(trial.user_attrs[_NAME])
+
+    def best(self) -> str:
+        """Name the complete trials' best model, of those that cover the holdout's present rows.
+
+        After a renewal `study.best_trial` will not do, as it compares scores on different rows.
+        """
+        trials = self._study.get_trials(deepcopy=False, states=[TrialState.COMPLETE])
+        status = self._holdout.status()
+        outdated, sign = set(status.outdated), 1 if status.lower_is_better else -1
+        names = [self.name(trial) for trial in trials if _NAME in trial.user_attrs]
+        current = [n for n in names if n not in outdated and not math.isnan(status.models[n])]
+        if not current:
+            raise InputError(
+                "no complete trial has a score on the holdout's present rows; run some trials, or "
+                "score a trial's model again under its name"
+            )
+        return min(current, key=lambda name: sign * status.models[name])
+
+
+def _is_of(status: Status, name: str, steering: float) -> bool:
+    """Whether this holdout gave a trial its score."""
+    if name not in status.models:
+        return False
+    if status.generation > 1:
+        return True  # It may have been scored again on more rows, so only its random name tells.
+    stored = status.models[name]
+    return stored == steering or (math.isnan(stored) and math.isnan(steering))
