@@ -3,9 +3,11 @@
 import math
 from dataclasses import dataclass
 from functools import cache
+from unittest import mock
 
 import numpy as np
 import pytest
+import sharpness
 from scipy import stats
 from support import allowed, health_insurance_rows
 
@@ -81,6 +83,8 @@ class Run:
     tuned_gain: float = 0.0
     plain_wrong: bool = False
     half_width: float = 0.0
+    plain_half_width: float = 0.0
+    challenges: int = 0
     undecided: int = 0
 
 
@@ -104,6 +108,7 @@ def tuning_loop(folder, metric, seed, stages, *, force=False, real=False, close_
     for stage, model in enumerate(climb(metric, start, open_rows, rng, stages, real=real)):
         steering = submit(name := f"stage {stage}", model)
         verdict = holdout.compare(name, leader, force=force)
+        run.challenges += 1
         run.undecided += verdict.source == "sealed" and not verdict
         if verdict:
             run.wrong |= truths[name] <= truths[leader]
@@ -118,6 +123,10 @@ def tuning_loop(folder, metric, seed, stages, *, force=False, real=False, close_
     target = run.tuned_gain if close_on_gain else sign * truths[name]
     run.wrong |= not look.low <= target <= look.high
     run.half_width = (look.high - look.low) / 2
+    if metric == "accuracy":
+        right = np.delete(scaled_scores(metric, model, labels)[rows], holdout.open_rows())
+        plain = stats.binomtest(int(right.sum()), len(right)).proportion_ci(0.95)
+        run.plain_half_width = (plain.high - plain.low) / 2
     run.plain_wrong = plain_test_is_wrong(metric, start, model, open_rows)
     holdout.path.unlink()
     return run
@@ -154,17 +163,23 @@ def voting_loop_is_wrong(folder, seed, probes=31, rows=400):
     holdout.score(1 * (votes > probes / 2), name="vote")
     above_chance = holdout.check("vote", 0.5 + 1e-9, force=True).passed
     look = holdout.close("vote")
+    holdout.path.unlink()
     return above_chance or not look.low <= 0.5 <= look.high
+
+
+def checks_uncounted():
+    """Hold every check, and the final look, at the level of the first."""
+    levels = {name: getattr(Wallet(0.05), name) for name in ("log_level", "final_log_level")}
+    return mock.patch.multiple(Wallet, **levels)
 
 
 def test_voting_with_the_sealed_bits_does_not_fool_the_holdout(tmp_path):
     assert sum(voting_loop_is_wrong(tmp_path, seed) for seed in range(30)) <= allowed(30)
 
 
-def test_the_same_vote_fools_checks_that_are_not_counted(tmp_path, monkeypatch):
-    for level in ("log_level", "final_log_level"):
-        monkeypatch.setattr(Wallet, level, getattr(Wallet(0.05), level))
-    assert sum(voting_loop_is_wrong(tmp_path, seed) for seed in range(30)) > 3 * allowed(30)
+def test_the_same_vote_fools_checks_that_are_not_counted(tmp_path):
+    with checks_uncounted():
+        assert sum(voting_loop_is_wrong(tmp_path, seed) for seed in range(30)) > 3 * allowed(30)
 
 
 def test_slice_patches_to_a_ridge_classifier(tmp_path):
@@ -207,16 +222,29 @@ def test_an_analyst_who_knows_the_truth_and_claims_just_beyond_it(tmp_path):
     assert 0 < wrong <= allowed(games, 0.2) < uncounted
 
 
-def test_two_points_in_five_thousand_rows_are_certified_at_the_first_check(tmp_path):
-    rng, certified = np.random.default_rng(0), 0
-    for game in range(200):
+def two_points_are_certified(folder, games):
+    rng = np.random.default_rng(0)
+    for game in range(games):
         labels, luck = rng.integers(2, size=5000), rng.random(5000)
-        holdout = Holdout.create(tmp_path / str(game), labels, seed=game)
+        holdout = Holdout.create(folder / str(game), labels, seed=game)
         holdout.score(labels ^ (luck < 0.2), name="old")
         holdout.score(labels ^ ((luck > 0.04) & (luck < 0.22)), name="new")  # Wins 4%, loses 2%.
-        certified += holdout.compare("new", "old").better
+        yield holdout.compare("new", "old").better
         holdout.path.unlink()
-    assert certified >= 180
+
+
+def test_two_points_in_five_thousand_rows_are_certified_at_the_first_check(tmp_path):
+    assert sum(two_points_are_certified(tmp_path, 200)) >= 180
+
+
+@pytest.mark.parametrize(("metric", "most"), [("brier", 1.25), ("f1", 1.25), ("auc", 1.5)])
+def test_the_final_gain_is_nearly_as_sharp_as_the_usual_tool(tmp_path, metric, most):
+    ours, usual = sharpness.half_widths(tmp_path, "HI", metric, draws=8)
+    assert usual < ours <= most * usual
+
+
+def test_closing_with_no_check_is_a_plain_split(tmp_path):
+    assert sharpness.gap_to_a_plain_split(tmp_path, 0) < 1e-6
 
 
 def test_skewed_group_means_fool_the_sign_test_and_not_the_holdout(tmp_path):
