@@ -10,7 +10,7 @@ import math
 import re
 import zipfile
 import zlib
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from io import BytesIO
@@ -33,7 +33,7 @@ _GRADES = {"C": 1.0, "P": 0.5, "I": 0.0, "N": 0.0}
 _FLAGS = {"true": 1.0, "yes": 1.0, "false": 0.0, "no": 0.0}
 _HARNESS_KEYS = {"doc_id", "filter", "metrics", "filtered_resps"}
 _PROMPTFOO_KEYS = {"testIdx", "promptIdx", "testCase"}
-_INSPECT_START = re.compile(rb'\{\s*("version":\s*\d+,\s*"status":\s*"\w+",\s*)?"eval":\s*\{')
+_INSPECT_START = re.compile(rb'\{\s*"version":\s*\d+,\s*"status":\s*"\w+",\s*"eval":\s*\{')
 _DAMAGE = (OSError, EOFError, lzma.LZMAError, zlib.error, zipfile.BadZipFile)
 
 
@@ -82,7 +82,7 @@ def _reading(path: Path) -> Iterator[None]:
         reason = error.template
     except MemoryError:
         reason = "it does not fit in memory"
-    except (*_DAMAGE, ValueError, LookupError, TypeError, AttributeError, RecursionError) as error:
+    except (*_DAMAGE, ValueError, LookupError, TypeError, AttributeError, RuntimeError) as error:
         reason = getattr(error, "strerror", None) or "the log is damaged or cut short"
     else:
         return
@@ -161,7 +161,7 @@ def _inspect_cases(header: Record, samples: list[Record]) -> list[str]:
     """Go by the header's list, since a run that stops at an error leaves out later samples."""
     dataset = header.get("dataset") or {}
     listed = dataset.get("sample_ids") or list(dict.fromkeys(sample["id"] for sample in samples))
-    if dataset.get("shuffled") and listed == list(range(1, len(listed) + 1)):
+    if dataset.get("shuffled") and _count_up(listed):
         raise InputError(
             "its samples were numbered after being shuffled, so an id need not name the same case "
             "in another run; give each sample an id of its own"
@@ -170,6 +170,10 @@ def _inspect_cases(header: Record, samples: list[Record]) -> list[str]:
     if len(set(cases)) < len(cases):
         raise InputError("two of its samples have ids that read alike; give each its own")
     return cases
+
+
+def _count_up(ids: list[Any]) -> bool:
+    return len(ids) > 1 and type(ids[0]) is int and ids == [*range(ids[0], ids[0] + len(ids))]
 
 
 def _inspect_log(
@@ -196,14 +200,7 @@ def _inspect_log(
 
 def _scorer(header: Record, column: str | None) -> tuple[str, str | None]:
     """Return the scorer's name as the samples spell it, and the key within its value, if any."""
-    names: list[str] = []
-    for scorer in header.get("scorers") or []:
-        name = base = scorer["name"].split("/", 1)[-1]
-        count = 0
-        while name in names:  # A scorer used twice is `match`, then `match1`.
-            name = f"{base}{(count := count + 1)}"
-        names.append(name)
-    if not names:
+    if not (names := _scorer_names(header.get("scorers") or [])):
         if column is None:
             raise InputError(f"its header lists no scorer; name one with {option('column')}")
         names = [column.partition(".")[0]]
@@ -212,6 +209,20 @@ def _scorer(header: Record, column: str | None) -> tuple[str, str | None]:
             if column.startswith(f"{name}."):
                 return name, column.removeprefix(f"{name}.")
     return _one_of(names, column, "scorer"), None
+
+
+def _scorer_names(scorers: list[Record]) -> list[str]:
+    """Unless the header records its name, a scorer used twice is `match`, then `match1`."""
+    names = [scorer.get("score_name") or "" for scorer in scorers]
+    taken, counts = set(names), Counter[str]()
+    for place, scorer in enumerate(scorers):
+        while not names[place]:
+            base = scorer["name"]
+            if (name := f"{base}{counts[base] or ''}") not in taken:
+                names[place] = name
+                taken.add(name)
+            counts[base] += 1
+    return names
 
 
 def _harness(path: Path) -> list[Record]:

@@ -1,0 +1,153 @@
+"""Logs written by the real Inspect and the real lm-evaluation-harness, with no network."""
+
+import json
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import inspect_ai
+import numpy as np
+import pytest
+from inspect_ai.dataset import Sample
+from inspect_ai.model import ModelOutput, ModelUsage, get_model
+from inspect_ai.scorer import Score, includes, match, mean, scorer
+from inspect_ai.solver import generate, solver
+
+from spurious.core.errors import InputError
+from spurious.holdout.inputs.logs import case_ids, read_log
+
+CASES, BROKEN = 24, 7
+IDS = [f"q{case}" for case in range(CASES)]
+# Case k is answered rightly in the first k % 3 of its two epochs.
+RIGHT = np.array([[case % 3 >= epoch for epoch in (1, 2)] for case in range(CASES)], float)
+RIGHT[BROKEN, 1] = np.nan
+
+# The dummy model always says "lol", which one filter keeps and the other makes "LOL".
+TARGETS = ["lol" if case % 3 else "LOL" for case in range(CASES)]
+TASK = """
+task: laughs
+dataset_path: json
+dataset_kwargs: {data_files: {test: cases.jsonl}}
+test_split: test
+output_type: generate_until
+doc_to_text: question
+doc_to_target: answer
+metric_list:
+  - {metric: exact_match, aggregation: mean, higher_is_better: true}
+  - {metric: bleu, aggregation: bleu, higher_is_better: true}
+filter_list:
+  - {name: plain, filter: [{function: take_first}]}
+  - {name: upper, filter: [{function: uppercase}, {function: take_first}]}
+"""
+
+
+@solver
+def ask():
+    async def solve(state, generate):
+        case = IDS.index(state.sample_id)
+        if (case, state.epoch) == (BROKEN, 2):
+            raise RuntimeError("a secret about this case")
+        state.user_prompt.text = "yes" if case % 3 >= state.epoch else "no"
+        return state
+
+    return solve
+
+
+@scorer(metrics={"*": [mean()]})
+def rubric():
+    async def score(state, target):
+        return Score(value={"right": state.output.completion == target.text, "style": "P"})
+
+    return score
+
+
+def echo(messages, *_):
+    output = ModelOutput.from_content("mockllm", messages[-1].text)
+    output.usage = ModelUsage()  # Or Inspect downloads a tokenizer to count with.
+    return output
+
+
+def run_inspect(folder, scorers, *, ids=IDS, solvers=None, **options):
+    task = inspect_ai.Task(
+        dataset=[Sample(id=case, input="?", target="yes") for case in ids],
+        solver=solvers or [ask(), generate()],
+        scorer=scorers,
+    )
+    [log] = inspect_ai.eval(
+        task,
+        model=get_model("mockllm/model", custom_outputs=echo),
+        log_dir=str(folder),
+        display="none",
+        **{"epochs": 2, "fail_on_error": False} | options,
+    )
+    return Path(log.location)
+
+
+@pytest.fixture(scope="module", params=["eval", "json"])
+def inspect_log(request, tmp_path_factory):
+    scorers = [match(), match(location="begin"), rubric()]
+    return run_inspect(tmp_path_factory.mktemp("inspect"), scorers, log_format=request.param)
+
+
+@pytest.fixture(scope="module")
+def harness_log(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("harness")
+    rows = [{"question": f"Joke {case}?", "answer": text} for case, text in enumerate(TARGETS)]
+    (folder / "cases.jsonl").write_text("\n".join(map(json.dumps, rows)))
+    (folder / "laughs.yaml").write_text(TASK)
+    offline = {"HF_HOME": str(folder), "HF_HUB_OFFLINE": "1", "HF_DATASETS_OFFLINE": "1"}
+    arguments = "--model dummy --tasks laughs.yaml --log_samples --output_path out"
+    command = [sys.executable, "-m", "lm_eval", *arguments.split()]
+    subprocess.run(command, cwd=folder, env=os.environ | offline, check=True)
+    [path] = folder.glob("out/**/samples_*.jsonl")
+    return path
+
+
+def test_inspect_gives_each_epoch_of_each_scorer(inspect_log, capfd):
+    expected = dict.fromkeys(["match", "match1", "rubric.right"], RIGHT)
+    for column, scores in (expected | {"rubric.style": 0 * RIGHT + 0.5}).items():
+        log = read_log(inspect_log, column=column, select={})
+        assert log.repeats
+        assert list(log.ids.text()) == list(np.repeat(IDS, 2))
+        np.testing.assert_array_equal(log.scores.numbers(), scores.ravel())
+    assert list(case_ids(inspect_log).text()) == IDS
+    assert capfd.readouterr() == ("", "")
+    with pytest.raises(InputError, match="scorers are 'match', 'match1', 'rubric';"):
+        read_log(inspect_log, column=None, select={})
+
+
+@pytest.mark.parametrize("kind", ["eval", "json"])
+def test_a_run_that_stops_at_an_error_has_the_same_rows(tmp_path, kind):
+    path = run_inspect(tmp_path, includes(), fail_on_error=True, max_samples=1, log_format=kind)
+    written = inspect_ai.log.read_eval_log(path)
+    assert written.status == "error"
+    log = read_log(path, column=None, select={})
+    assert list(log.ids.text()) == list(np.repeat(IDS, 2))
+    scores = log.scores.numbers()
+    graded = ~np.isnan(scores)
+    assert graded.sum() == sum(bool(sample.scores) for sample in written.samples) < 2 * CASES - 1
+    np.testing.assert_array_equal(scores[graded], RIGHT.ravel()[graded])
+
+
+def test_cases_numbered_after_a_shuffle_are_refused(tmp_path):
+    options = {"solvers": [generate()], "sample_shuffle": 1, "epochs": 1}
+    with pytest.raises(InputError, match="numbered after being shuffled"):
+        case_ids(run_inspect(tmp_path, match(), ids=[None] * 6, **options))
+    named = run_inspect(tmp_path, match(), ids=range(1, 7), **options)
+    assert sorted(case_ids(named).text()) == list("123456")
+
+
+def test_the_harness_gives_one_filter_and_agrees_with_its_own_total(harness_log):
+    [results] = harness_log.parent.glob("results_*.json")
+    totals = json.loads(results.read_text())["results"]["laughs"]
+    for name, said in [("plain", "lol"), ("upper", "LOL")]:
+        log = read_log(harness_log, column="exact_match", select={"filter": name})
+        assert not log.repeats
+        assert list(log.ids.text()) == list(map(str, range(CASES)))
+        assert list(log.scores.numbers()) == [target == said for target in TARGETS]
+        assert log.scores.numbers().mean() == pytest.approx(totals[f"exact_match,{name}"])
+    pairs = read_log(harness_log, column="bleu", select={"filter": "plain"})
+    assert np.isnan(pairs.scores.numbers()).all()
+    with pytest.raises(InputError, match="filters are 'plain', 'upper'"):
+        read_log(harness_log, column="exact_match", select={})
