@@ -14,12 +14,14 @@ from .core.query import Query as Query
 from .core.scenario import Scenario as Scenario
 from .holdout.claims import Guard as Guard
 from .holdout.holdout import Holdout as Holdout
+from .holdout.results import Challenge as Challenge
 from .holdout.results import Check as Check
 from .holdout.results import Comparison as Comparison
 from .holdout.results import FinalInterval as FinalInterval
 from .holdout.results import FinalLook as FinalLook
 from .holdout.results import GenerationStatus as GenerationStatus
 from .holdout.results import Outlook as Outlook
+from .holdout.results import PastChampion as PastChampion
 from .holdout.results import PastCheck as PastCheck
 from .holdout.results import Status as Status
 from .holdout.results import Verdict as Verdict

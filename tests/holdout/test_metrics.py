@@ -78,6 +78,13 @@ def test_rmse_and_its_relative_gain(create):
     assert score.low < 3**-0.5 < score.high
 
 
+def test_wide_bounds_cost_steering_no_digits(create):
+    holdout = create(GOOD, metric="rmse", bounds=(0, 1e9))
+    seen = holdout.open_rows()
+    expected = metrics.root_mean_squared_error(GOOD[seen], POOR[seen])
+    assert holdout.score(POOR, name="m") == pytest.approx(expected)
+
+
 def test_several_classes_serve_every_metric_that_they_can(create):
     rng = np.random.default_rng(3)
     labels, table = rng.integers(4, size=ROWS), (rng.dirichlet([3] * 4, ROWS) + 0.05) / 1.2

@@ -67,6 +67,7 @@ def test_a_claim_asked_again_is_a_new_check_and_new_slices_show_once_open(holdou
     [
         ({"ids": IDS[1999:2999]}, "1 of these ids are known already"),
         ({"ids": None}, "ids="),
+        ({"slices": {"region": ["eu"] * 1000}}, "'eu' where it had 'EU'"),
         ({"labels": np.where(Y[2000:3000], "cat", "dog")}, "not among"),
         ({"slices": None}, "slice columns: 'region'"),
         ({"slices": {"area": REGION[2000:3000]}}, "no column 'region'"),
@@ -90,6 +91,28 @@ def test_groups_and_own_scores(create):
     holdout.renew(ids=range(200, 400), groups=groups[200:])
     assert holdout.score(LUCK[:400], name="m") == pytest.approx(LUCK[:200].mean())
     assert holdout.close("m").value == pytest.approx(LUCK[200:400].mean())
+
+
+def test_rows_that_may_be_old_are_refused_or_remarked_on(create):
+    with pytest.raises(InputError, match="known already"):
+        create(Y, ids=range(4000)).renew(Y[:2], ids=["7.0", "new"])
+    with pytest.warns(UserWarning, match="no ids"):
+        create(Y).renew(Y)
+
+
+def test_a_gap_in_a_once_sealed_row_and_a_threshold_outlive_the_renewal(create):
+    holdout, scores = create(metric="score", bounds=(0, 1), ids=range(200)), LUCK[:400].copy()
+    scores[np.setdiff1d(range(200), holdout.open_rows())[0]] = np.inf
+    holdout.score(scores[:200], name="m")
+    assert holdout.close("m").missing == {"m": 1}
+    holdout.renew(ids=range(200, 400))
+    holdout.score(scores, name="m")
+    assert holdout.close("m").missing == {}
+    holdout = create(Y[:200], metric="auc", ids=range(200))
+    holdout.score(LUCK[:200], name="m", threshold=0.2)
+    holdout.renew(Y[200:400], ids=range(200, 400))
+    with pytest.raises(InputError, match="threshold="):
+        holdout.score(LUCK[:400], name="m")
 
 
 def test_the_commands_from_init_to_a_second_generation(cli):

@@ -3,6 +3,7 @@
 import warnings
 
 import numpy as np
+import pandas as pd
 import pytest
 from sklearn.metrics import recall_score
 
@@ -176,3 +177,21 @@ def test_an_exception_on_sealed_rows_is_an_undecided_check(holdout, monkeypatch)
 def test_bad_slices_and_shares_are_refused(create, declared, words):
     with pytest.raises(InputError, match=words):
         create(Y, **declared)
+
+
+def test_slices_in_another_pandas_order_are_refused(create):
+    frame = pd.DataFrame({"y": Y, "region": REGION})
+    for slices in ({"region": frame["region"]}, frame[["region"]]):
+        with pytest.raises(InputError, match="different orders"):
+            create(frame["y"].sample(frac=1, random_state=0), slices=slices)
+
+
+def test_a_guard_says_what_it_covers(holdout, create):
+    verdict = holdout.compare("new", "old", where={"region": "EU"}, guards=[Guard("recall", 0.05)])
+    assert verdict.claim.endswith("over all rows")
+    labels = np.where(REGION == "Asia", 0, Y)
+    holdout = create(labels, slices={"region": REGION})
+    for name, share in [("old", 0.3), ("new", 0.2)]:
+        holdout.score(labels ^ (share > LUCK), name=name)
+    verdict = holdout.compare("new", "old", guards=RECALL)
+    assert (verdict.better, verdict.claim[-16:]) == (True, "among 'EU', 'US'")

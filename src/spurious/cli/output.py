@@ -57,6 +57,11 @@ def say(*paragraphs: str) -> None:
         console.print(_printable(paragraph), soft_wrap=not console.is_terminal)
 
 
+def say_lines(lines: Iterable[str]) -> None:
+    """Print a list for another program to read, with no wrapping."""
+    _console().file.writelines(_printable(line) + "\n" for line in lines)
+
+
 def complain(message: str) -> None:
     _console(stderr=True).print(f"error: {_printable(message)}", soft_wrap=True)
 

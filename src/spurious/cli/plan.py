@@ -2,7 +2,6 @@
 
 import math
 from dataclasses import asdict
-from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
@@ -21,7 +20,7 @@ if TYPE_CHECKING:
 
 def command(
     holdout_file: Annotated[
-        Path | None, Argument(metavar="[FILE]", help="A holdout, to plan from its open rows.")
+        str | None, Argument(metavar="[FILE]", help="A holdout, to plan from its open rows.")
     ] = None,
     new: Annotated[str | None, Argument(help="A model that it has scored.")] = None,
     old: Annotated[str | None, Argument(help="The model to compare that with.")] = None,
@@ -60,7 +59,9 @@ def command(
     if holdout_file is not None:
         if new is None or old is None or {rounds, rows, radius, dimension, variance} != {None}:
             raise InputError("with a holdout, name two of its models and no sizes: FILE NEW OLD")
-        chosen = pairs("--where", where)
+        if (confidence, disagreement, undecided) != (0.95, 0.06, None):
+            raise InputError("a holdout has its own confidence, models and checks; leave those out")
+        chosen = pairs("where", where)
         found = open_holdout(holdout_file).plan(
             new, old, margin=margin, metric=metric, where=chosen
         )

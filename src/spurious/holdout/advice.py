@@ -3,6 +3,7 @@
 import math
 
 from spurious.checks.outlook import least_lead, scale_to_tell, slack
+from spurious.core.errors import InputError
 from spurious.holdout.ledger.ledger import Ledger
 from spurious.holdout.ledger.records import Claim, Generation
 from spurious.holdout.results import Outlook
@@ -16,6 +17,8 @@ def outlook(ledger: Ledger, sides: Sides, claim: Claim) -> Outlook:
     settings, schedule = ledger.settings, schedule_now(ledger)
     metric = settings.measure(claim.metric)
     seen = sides.evidence("open", metric, claim.model, claim.against, claim.where)
+    if math.isnan(seen.value):
+        raise InputError(f"{metric.name} is undefined on the open rows, as {metric.undefined}")
     unit, scale = metric.widest_gain, sides.scale
     enough = scale_to_tell(seen, claim.bar / unit, schedule.log_level)
     ends = schedule.final_log_level, math.log(settings.failure_prob)

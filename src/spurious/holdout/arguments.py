@@ -1,6 +1,7 @@
 """Checks on the names and numbers that a holdout's methods take."""
 
 import math
+from collections.abc import Iterable, Mapping
 from numbers import Real
 from typing import Any
 
@@ -10,7 +11,7 @@ from spurious.core.errors import InputError, option
 from spurious.core.validation import require_probability
 from spurious.holdout.metrics.means import DEFAULT_FLOOR, LogLoss
 from spurious.holdout.metrics.metric import Metric
-from spurious.tables.text import printed, quote
+from spurious.tables.text import as_text, printed, quote
 
 LONGEST_NAME = 1000
 
@@ -72,3 +73,21 @@ def _range(bounds: object) -> tuple[float, float]:
             f"{option('bounds')} takes two finite numbers, the lower first, not {quote(bounds)}"
         )
     return low, high
+
+
+def pairs(name: str, texts: Iterable[str] | None) -> dict[str, str]:
+    """Read a repeated KEY=VALUE option."""
+    found = {}
+    for text in texts or ():
+        key, equals, value = (part.strip() for part in text.partition("="))
+        if not equals or key in found:
+            raise InputError(f"{option(name)} takes COL=VALUE, once a column, not {quote(text)}")
+        found[key] = value
+    return found
+
+
+def as_pairs(name: str, given: object) -> dict[str, str]:
+    """Spell a mapping from columns to values."""
+    if not isinstance(given, Mapping | None):
+        raise InputError(f"{option(name)} maps a column to a value, as in {{'region': 'EU'}}")
+    return {str(key): as_text(value) for key, value in (given or {}).items()}

@@ -19,7 +19,8 @@ MOST_GUARDS = 20
 class Guard:
     """A condition on a comparison: `metric` gets worse by less than `drop`.
 
-    With `by`, a slice column, that must hold for each of its values that an open row has.
+    With `by`, a slice column, that must hold for each of its values that can show the metric
+    on the open rows. The verdict lists them.
     """
 
     metric: str
@@ -47,9 +48,8 @@ def comparison(
 ) -> Claim:
     require_pair(new, old)
     measure = settings.measure(metric)
-    guards = [guards] if isinstance(guards, Guard) else list(guards)
-    if len(guards) > MOST_GUARDS or not all(isinstance(guard, Guard) for guard in guards):
-        raise InputError(f"{option('guards')} takes up to {MOST_GUARDS} of spurious.Guard")
+    if len(guards) > MOST_GUARDS:
+        raise InputError(f"{option('guards')} is limited to {MOST_GUARDS}")
     listed = tuple(sorted({_guarded(settings, sides, guard) for guard in guards}))
     bar = _gain(measure, number("margin", margin))
     return Claim(new, old, measure.name, bar, _where(sides, where), listed)
@@ -102,12 +102,18 @@ def _guarded(settings: Settings, sides: Sides, guard: Guard) -> Guarded:
     if guard.by is None:
         return Guarded(metric.name, drop)
     column = sides.slice_column(guard.by)
-    return Guarded(metric.name, drop, column, tuple(sides.slice_values(column)))
+    values = tuple(
+        value
+        for value in sides.slice_values(column)
+        if not metric.two_classes
+        or metric.applies(sides.labels[sides.rows("open", ((column, value),))])
+    )
+    if not values:
+        raise InputError(f"the open rows show {metric.name} for no value of {quote(column)}")
+    return Guarded(metric.name, drop, column, values)
 
 
 def _where(sides: Sides, where: Mapping[str, object] | None) -> Where:
-    if not isinstance(where, Mapping | None):
-        raise InputError(f"{option('where')} maps a slice to a value, as in {{'region': 'EU'}}")
     pairs = []
     for name, wanted in (where or {}).items():
         values = sides.slice_values(column := sides.slice_column(name))

@@ -5,8 +5,11 @@ import warnings
 from collections.abc import Sequence
 
 import numpy as np
+from msgspec.structs import replace
 
 from spurious.core.errors import InputError, option
+from spurious.core.validation import require_count
+from spurious.holdout import ranks as ranking
 from spurious.holdout.arguments import require_name, require_pair
 from spurious.holdout.ledger.ledger import Ledger
 from spurious.holdout.ledger.records import Estimate, Final
@@ -16,9 +19,16 @@ from spurious.holdout.spending import schedule_now
 
 
 def close(
-    ledger: Ledger, name: str, against: str | None, metric: str | Sequence[str] | None
+    ledger: Ledger,
+    name: str,
+    against: str | None,
+    metric: str | Sequence[str] | None,
+    ranks: int | None,
 ) -> Final:
-    """With no `metric`, one interval. With any, each one's score and gain."""
+    """With no `metric`, one interval. With any, each one's score and gain.
+
+    With `ranks`, which a contest has unless told otherwise, so many entries' scores and ranks.
+    """
     if against is None:
         require_name(name)
     else:
@@ -28,26 +38,42 @@ def close(
     if not metrics:
         raise InputError(f"{option('metric')} names no metric; give at least one")
     baselines = [against] if metric is None or against is None else [against, None]
-    asked = [(measure, baseline) for measure in metrics for baseline in baselines]
+    kinds = [(measure, baseline) for measure in metrics for baseline in baselines]
+    if ranks is None:
+        ranks = ranking.USUAL * (against is None and metric is None and ledger.is_contest())
+    require_count("ranks", ranks, least=0, most=ranking.MOST)
+    if ranks and (against is not None or metric is not None):
+        raise InputError(
+            f"{option('ranks')} takes no {option('against')} and no {option('metric')}"
+        )
+    ranked = ranking.entrants(ledger, name, ranks) if ranks > 1 else [name]
+    asked = [(model, baseline, measure) for model in ranked for measure, baseline in kinds]
     if final := ledger.final():
         answered = {(e.model, e.against, e.metric): e for e in final.estimates}
-        wanted = [(name, baseline, measure.name) for measure, baseline in asked]
+        wanted = [(model, baseline, measure.name) for model, baseline, measure in asked]
         if answered.keys() == set(wanted):
-            again = tuple(answered[key] for key in wanted)
-            return Final(again, final.clipped, final.missing, final.mended, final.time)
+            return replace(final, estimates=tuple(answered[key] for key in wanted))
     ledger.refuse_if_closed()
 
-    sides, names = Sides(ledger), [name, *filter(None, [against])]
+    sides, names = Sides(ledger), [*ranked, *filter(None, [against])]
+    ledger.require_graded(*names)
     # Any refusal comes now, before a sealed row is read.
     observed = {model: [sides.observed(m, model) for m in metrics][0] for model in names}  # noqa: RUF015
-    each_end = schedule_now(ledger).final_log_level - math.log(2 * len(asked))
+    # Ranks take one half of what is left, and the intervals the other.
+    level = schedule_now(ledger).final_log_level - math.log(2) * (len(ranked) > 1)
+    each_end = level - math.log(2 * len(asked))
+    ranges = ranking.rank_ranges(ledger, sides, ranked, level) if ranked[1:] else {}
     estimates = tuple(
-        estimate(ledger, sides, measure, name, baseline, each_end) for measure, baseline in asked
+        estimate(ledger, sides, measure, model, baseline, each_end)
+        for model, baseline, measure in asked
     )
-    gaps = {model: int(np.isnan(values).sum()) for model, values in observed.items()}
+    gaps = {
+        model: int(np.isnan(values[sides.rows("sealed")]).sum())
+        for model, values in observed.items()
+    }
     models = list(map(ledger.model, names))
     missing = {model: count for model, count in gaps.items() if count}
-    final = Final(estimates, shares(metrics, models), missing, mended(metrics[0], models))
+    final = Final(estimates, shares(metrics, models), missing, mended(metrics[0], models), ranges)
     ledger.add_final(final)
     return final
 

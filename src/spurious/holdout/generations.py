@@ -12,8 +12,9 @@ from spurious.core.errors import InputError, option
 from spurious.core.validation import failure_prob_at, require_count, require_probability
 from spurious.holdout.arguments import declarations, number
 from spurious.holdout.inputs import ids as id_lists
-from spurious.holdout.inputs import rows as given
 from spurious.holdout.inputs import slices as slicing
+from spurious.holdout.inputs.given import Given, require_size
+from spurious.holdout.inputs.rows import Batch, encode_labels, shuffled_units
 from spurious.holdout.ledger import store
 from spurious.holdout.ledger.ledger import Ledger, new_ledger
 from spurious.holdout.ledger.records import Generation, Rows, Slice
@@ -46,10 +47,10 @@ def create(
     failure_prob = failure_prob_at(number("confidence", confidence))
     kind = metric_named(metric)
     bounds, floor = declarations(kind, bounds, floor)
-    batch = given.Batch.of(kind, labels, ids, groups, slices)
+    batch = Batch.of(kind, Given.rows(labels, ids, groups, slices))
     stored_ids = id_lists.pack(None if batch.ids is None else batch.ids.strings())
 
-    units = given.shuffled_units(batch.rows, batch.groups, seed)
+    units = shuffled_units(batch.rows, batch.groups, seed)
     count = int(units.max()) + 1
     sealed = min(count - 1, max(1, math.floor(count * (1 - open_share) + 1e-6)))
     open_rows = np.flatnonzero(units < count - sealed)
@@ -74,7 +75,7 @@ def create(
         ordered=ordered,
         positive_declared=positive is not None,
     )
-    values, clipped = given.encode_labels(settings.measure(), batch.labels, open_rows)
+    values, clipped = encode_labels(settings.measure(), batch.labels, open_rows)
     sliced = {name: slicing.encode(column, (), open_rows) for name, column in batch.slices.items()}
     with new_ledger(path, settings) as ledger:
         add = ledger.data.add
@@ -89,13 +90,13 @@ def create(
         ledger.add_generation(Generation(1, batch.rows, count - sealed, sealed, Wallet.name), rows)
 
 
-def renew(ledger: Ledger, labels: object, ids: object, groups: object, slices: object) -> None:
+def renew(ledger: Ledger, given: Given, request: str = "") -> None:
     """Open every row so far, and seal these. Any refusal is of the new rows as a whole."""
     settings, last, old = ledger.settings, ledger.generation, ledger.rows()
     metric, load, add = settings.metric, ledger.data.load, ledger.data.add
-    batch = given.Batch.of(type(metric), labels, ids, groups, slices)
-    given.require_size(last.rows + batch.rows)
-    if (groups is not None) != settings.grouped:
+    batch = Batch.of(type(metric), given)
+    require_size(last.rows + batch.rows)
+    if (batch.groups is not None) != settings.grouped:
         have = "grouped; give the new rows'" if settings.grouped else "not grouped; leave out"
         raise InputError(f"this holdout's rows are {have} {option('groups')}")
     if len(batch.slices) != len(old.slices):
@@ -105,7 +106,7 @@ def renew(ledger: Ledger, labels: object, ids: object, groups: object, slices: o
     known = id_lists.unpack(load(old.ids))
     if known is not None and batch.ids is None:
         raise InputError(f"this holdout's rows have ids; give the new rows' {option('ids')} too")
-    if batch.ids is not None and (known is not None or ids is not None):
+    if batch.ids is not None and (known is not None or "ids" in given.roles):
         known = id_lists.row_numbers(last.rows) if known is None else known
         known = _extended(known, batch.ids.strings(), "ids")
     units, seen = np.arange(batch.rows), None
@@ -113,7 +114,7 @@ def renew(ledger: Ledger, labels: object, ids: object, groups: object, slices: o
         names, units = batch.groups.dictionary[0], batch.groups.dictionary[1].astype(np.intp)
         earlier = None if old.groups is None else id_lists.unpack(load(old.groups))
         seen = id_lists.pack(names if earlier is None else _extended(earlier, names, "groups"))
-    values, clipped = given.encode_labels(metric, batch.labels, None)
+    values, clipped = encode_labels(metric, batch.labels, None)
     if clipped is not None:
         before = np.zeros(last.rows, bool) if old.clipped is None else load(old.clipped)
         clipped = np.concatenate([before, clipped])
@@ -139,7 +140,17 @@ def renew(ledger: Ledger, labels: object, ids: object, groups: object, slices: o
     for stored in old.slices.values():
         ledger.data.drop(stored.names, stored.codes)
     sizes = last.rows + batch.rows, opened, int(units.max()) + 1
-    ledger.add_generation(Generation(last.number + 1, *sizes, Wallet.name), rows)
+    ledger.add_generation(Generation(last.number + 1, *sizes, Wallet.name, request), rows)
+
+
+def unchecked(ledger: Ledger) -> list[str]:
+    """Say where a renewal cannot notice rows that were used before."""
+    rows, notes = ledger.rows(), []
+    if rows.ids.shape == id_lists.pack(None).shape:
+        notes.append("this holdout has no ids, so nothing checked that these rows are new")
+    if ledger.settings.grouped and rows.groups is None:
+        notes.append("format 1 kept no names of groups, so nothing checked that these are new")
+    return notes
 
 
 def _extended(known: id_lists.Ids, new: id_lists.Ids, what: str) -> id_lists.Ids:

@@ -1,21 +1,27 @@
 """The sealed holdout, as its users hold it."""
 
+import secrets
 import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from os import PathLike
 from pathlib import Path
+from typing import Any
+
+import numpy as np
 
 from spurious.core.arrays import Indices
-from spurious.holdout import advice, claims, closing, generations, scoring
+from spurious.core.errors import InputError, option
+from spurious.holdout import calls, generations, grading
+from spurious.holdout.arguments import as_pairs, number, require_name
+from spurious.holdout.board import Terms
+from spurious.holdout.caller import Caller
 from spurious.holdout.claims import Guard
+from spurious.holdout.inputs.given import Given, read_predictions
 from spurious.holdout.ledger import store
-from spurious.holdout.ledger.ledger import open_ledger
-from spurious.holdout.results import Check, Comparison, FinalLook, Outlook, Status
-from spurious.holdout.sides import Sides
-from spurious.holdout.spending import schedule_now, widening
-from spurious.holdout.status import describe, read_status
-from spurious.holdout.verdicts import Hearing
+from spurious.holdout.metrics.catalogue import metric_named
+from spurious.holdout.results import Challenge, Check, Comparison, FinalLook, Outlook, Status
 
 
 @dataclass(frozen=True)
@@ -77,8 +83,15 @@ class Holdout:
         return cls(path.resolve())
 
     @classmethod
-    def open(cls, path: str | PathLike[str]) -> "Holdout":
-        """Use an existing holdout. A foreign file, or one from a newer release, is refused."""
+    def open(cls, path: str | PathLike[str], *, token: str | None = None) -> "Holdout":
+        """Use an existing holdout: a file, or a server's URL with a token.
+
+        The token is by default that in SPURIOUS_TOKEN. A foreign or newer file is refused.
+        """
+        if isinstance(path, str) and path.lower().startswith(("http://", "https://")):
+            from spurious.holdout.remote.client import RemoteHoldout
+
+            return RemoteHoldout(path, token)
         store.recognise(Path(path).resolve())
         return cls(Path(path).resolve())
 
@@ -91,6 +104,8 @@ class Holdout:
         threshold: float | None = None,
         column: str | None = None,
         metric: str | None = None,
+        select: Mapping[str, object] | None = None,
+        repeats: bool = False,
     ) -> float:
         """Record a model, and return its metric on the open rows: free, and not certified.
 
@@ -100,26 +115,54 @@ class Holdout:
         is predicted from that value up. `metric` names another to return than the holdout's own.
         A metric that is undefined on the open rows is NaN, with a warning.
 
+        A path is read as a table, or as an evaluation log. `select` keeps the rows that have some
+        values, and `repeats` averages the scores of a case that was run several times.
+
         The name is bound to these predictions for good. Your own scores can be compared on the
         open rows only, so under a used name they give a warning that they were not stored.
         """
-        scored = scoring.score_model(
-            self.path,
-            predictions,
-            name=name,
-            ids=ids,
-            threshold=threshold,
-            column=column,
-            metric=metric,
-        )
-        for note in scored.notes:
-            warnings.warn(note, stacklevel=2)
+        given, reading = self._read(predictions, name, ids, threshold, column, select, repeats)
+        scored = self._ask(calls.Score(name, *reading, _metric(metric)), given)
+        _warn(scored.notes)
         return scored.steering
+
+    def challenge(
+        self,
+        entry: Any,
+        *,
+        name: str,
+        margin: float = 0.0,
+        force: bool = False,
+        ids: object = None,
+        threshold: float | None = None,
+        column: str | None = None,
+        select: Mapping[str, object] | None = None,
+        repeats: bool = False,
+    ) -> Challenge:
+        """Score an entry, test it against the champion, and promote it if it is certified better.
+
+        The first entry becomes champion. `entry` is predictions, as for `score`, or a grader: a
+        function from a list of ids, as text, to their scores. A grader is run on the open cases,
+        and on the sealed ones only if the screen passes; nothing that it prints or raises there is
+        shown. A server that has its own grader takes the entry's file, as a path or as bytes.
+        """
+        require_name(name)
+        terms = Terms(number("margin", margin), bool(force)).checked()
+        if callable(entry):
+            return grading.challenge(self._ask, self._turn, entry, name, terms)
+        if isinstance(entry, bytes | str | PathLike) and self._ask(calls.GetAbout()).grades_files:
+            return self._ask(
+                calls.Enter(name, margin=terms.margin, force=terms.force), _bytes(entry)
+            )
+        given, reading = self._read(entry, name, ids, threshold, column, select, repeats)
+        result = self._ask(calls.Enter(name, *reading, *terms), given)
+        _warn(result.notes)
+        return result
 
     def by_slice(self, name: str, *, metric: str | None = None) -> dict[str, dict[str, float]]:
         """Return a model's steering score for each value of each slice: free, and not certified."""
-        with open_ledger(self.path) as ledger:
-            return scoring.by_slice(ledger, name, metric)
+        require_name(name)
+        return self._ask(calls.BySlice(name, _metric(metric)))
 
     def compare(
         self,
@@ -139,12 +182,8 @@ class Holdout:
         unless `force`. Each check of the sealed rows makes later verdicts harder and the final
         interval wider: a certified one a little, an undecided one more.
         """
-        with open_ledger(self.path, write=True) as ledger:
-            sides = Sides(ledger)
-            claim = claims.comparison(
-                ledger.settings, sides, new, old, margin, metric, where, guards
-            )
-            return Hearing(ledger, sides, claim).decide(Comparison, force=force)
+        asked = _pair(new, old, margin, metric, where)
+        return self._ask(calls.Compare(*asked, _guards(guards), bool(force)))
 
     def check(
         self,
@@ -160,10 +199,11 @@ class Holdout:
 
         Where lower is better, that means at most the bar, which `at_most` says more plainly.
         """
-        with open_ledger(self.path, write=True) as ledger:
-            sides = Sides(ledger)
-            claim = claims.bar_claim(ledger.settings, sides, name, at_least, at_most, metric, where)
-            return Hearing(ledger, sides, claim).decide(Check, force=force)
+        require_name(name)
+        bars = _number("at_least", at_least), _number("at_most", at_most)
+        return self._ask(
+            calls.CheckBar(name, *bars, _metric(metric), as_pairs("where", where), bool(force))
+        )
 
     def plan(
         self,
@@ -175,13 +215,15 @@ class Holdout:
         where: Mapping[str, object] | None = None,
     ) -> Outlook:
         """Estimate what comparing these models could resolve, from the open rows and for free."""
-        with open_ledger(self.path) as ledger:
-            sides = Sides(ledger)
-            claim = claims.comparison(ledger.settings, sides, new, old, margin, metric, where)
-            return advice.outlook(ledger, sides, claim)
+        return self._ask(calls.Plan(*_pair(new, old, margin, metric, where)))
 
     def close(
-        self, name: str, *, against: str | None = None, metric: str | Sequence[str] | None = None
+        self,
+        name: str,
+        *,
+        against: str | None = None,
+        metric: str | Sequence[str] | None = None,
+        ranks: int | None = None,
     ) -> FinalLook:
         """Take the one final look: a model's metric or, with `against`, its gain over another.
 
@@ -189,10 +231,15 @@ class Holdout:
         each is wider for sharing the confidence. A positive gain means better, whichever way the
         metric runs. Nothing is certified afterwards until a renewal, but the same question may be
         put again for the same answer.
+
+        `ranks` ranks so many entries instead, with each one's score. If submitters have entered,
+        it is 10 by default; 0 turns it off.
         """
-        with open_ledger(self.path, write=True) as ledger:
-            final = closing.close(ledger, name, against, metric)
-            return describe(ledger, final, widening(schedule_now(ledger)))
+        for given in (name, *([] if against is None else [against])):
+            require_name(given)
+        several = isinstance(metric, Iterable) and not isinstance(metric, str)
+        named = [metric_named(one).name for one in metric or ()] if several else _metric(metric)
+        return self._ask(calls.Close(name, against, named, ranks))
 
     def renew(
         self,
@@ -207,15 +254,85 @@ class Holdout:
         The new rows must not have been looked at or used. Whoever wants the final look at the old
         ones closes first. Later predictions cover the old rows and then the new.
         """
-        with open_ledger(self.path, write=True) as ledger:
-            generations.renew(ledger, labels, ids, groups, slices)
+        given = Given.rows(labels, ids, groups, slices)
+        _warn(self._ask(calls.Renew(secrets.token_hex(8)), given))
 
     def status(self) -> Status:
         """Read the ledger, changing nothing."""
-        with open_ledger(self.path) as ledger:
-            return read_status(ledger)
+        return self._ask(calls.GetStatus())
 
     def open_rows(self) -> Indices:
         """Return the positions of the open rows, whose labels and errors you may study freely."""
-        with open_ledger(self.path) as ledger:
-            return Sides(ledger).rows("open")
+        return np.array(self._ask(calls.GetOpenRows()), np.intp)
+
+    def ids(self, *, open: bool = False) -> list[str]:
+        """Return the rows' ids as text or, with `open`, those of the cases that may be studied."""
+        return self._ask(calls.GetOpenIds() if open else calls.GetIds())
+
+    def _ask(
+        self, call: calls.Call[calls.Result], given: Given | bytes | None = None
+    ) -> calls.Result:
+        """Every method ends here, so that a server can stand in for the file."""
+        if isinstance(call, calls.Upload) and isinstance(given, Given):
+            result: calls.Result = call.run_on(Caller(self.path), given)
+            return result
+        return call.run(Caller(self.path))
+
+    def _turn(self) -> AbstractContextManager[grading.Ask]:
+        return grading.on_file(Caller(self.path))[1]()
+
+    def _read(
+        self,
+        data: object,
+        name: str,
+        ids: object,
+        threshold: float | None,
+        column: str | None,
+        select: Mapping[str, object] | None,
+        repeats: bool,
+    ) -> tuple[Given, tuple[float | None, str | None, list[str], bool]]:
+        require_name(name)
+        chosen, cut = as_pairs("select", select), threshold is not None
+        if isinstance(data, str | PathLike):
+            settings = self._ask(calls.GetAbout()).settings
+            given = read_predictions(data, settings, column=column, select=chosen, thresholded=cut)
+            given = given.with_ids(ids)
+        else:
+            given = Given.predictions(data, ids)
+        listed = list(map("=".join, chosen.items()))
+        return given, (_number("threshold", threshold), column, listed, bool(repeats))
+
+
+def _number(name: str, value: object) -> float | None:
+    return None if value is None else number(name, value)
+
+
+def _metric(name: object) -> str | None:
+    return None if name is None else metric_named(name).name
+
+
+def _pair(
+    new: str, old: str, margin: float, metric: str | None, where: object
+) -> tuple[str, str, float, str | None, dict[str, str]]:
+    require_name(new)
+    require_name(old)
+    return new, old, number("margin", margin), _metric(metric), as_pairs("where", where)
+
+
+def _guards(guards: Any) -> list[Guard]:
+    listed = list(guards) if isinstance(guards, Iterable) else [guards] * (guards is not None)
+    if not all(isinstance(guard, Guard) for guard in listed):
+        raise InputError(f"{option('guards')} takes a list of spurious.Guard")
+    return [Guard(metric_named(g.metric).name, number("drop", g.drop), g.by) for g in listed]
+
+
+def _bytes(entry: bytes | str | PathLike[str]) -> bytes:
+    try:
+        return entry if isinstance(entry, bytes) else Path(entry).read_bytes()
+    except (OSError, ValueError):
+        raise InputError("the entry is not a readable file; give a path, or its bytes") from None
+
+
+def _warn(notes: Sequence[str]) -> None:
+    for note in notes:
+        warnings.warn(note, stacklevel=3)

@@ -14,6 +14,8 @@ if TYPE_CHECKING:
 
 CHECKS_HEADER = ["check", "claim", "verdict", "price"]
 GENERATIONS_HEADER = ["generation", "open", "sealed", "checks", "undecided", "final look"]
+CHAMPIONS_HEADER = ["champion, latest first", "certified to beat", "steering, not certified", "UTC"]
+RANKS_HEADER = ["true rank", "entry", "sealed rows", "population"]
 _MODELS_SHOWN = 10
 
 
@@ -49,7 +51,7 @@ def final(look: FinalLook) -> list[str]:
         f"Certified final look: the {one.subject} is "
         f"{'undefined' if math.isnan(one.value) else f'{one.value:.4g}'} on the sealed rows, and "
         f"{span(one.low, one.high)} in the population."
-        for one in look.intervals
+        for one in look.intervals[: 1 if look.ranks else None]
     ] + list(look.notes)
 
 
@@ -64,6 +66,33 @@ def check_rows(status: Status) -> list[list[str]]:
             rows.append([f"{mark}{number}", check.claim, outcome, "free" if free else price])
             before = check.widening
     return rows
+
+
+def champion_rows(status: Status) -> list[list[str]]:
+    return [
+        [
+            one.name,
+            one.beat or "nobody: the first entry",
+            f"{status.models[one.name]:.4g}",
+            one.time[:16].replace("T", " "),
+        ]
+        for one in reversed(status.champions)
+    ]
+
+
+def rank_rows(look: FinalLook | None) -> list[list[str]]:
+    if look is None or not look.ranks:
+        return []
+    ordered = sorted(look.intervals, key=lambda one: look.ranks[one.model])
+    return [
+        [
+            " to ".join(map(str, dict.fromkeys(look.ranks[one.model]))),
+            one.model,
+            f"{one.value:.4g}",
+            span(one.low, one.high),
+        ]
+        for one in ordered
+    ]
 
 
 def generation_rows(status: Status) -> list[list[str]]:
@@ -112,9 +141,13 @@ def figure(status: Status) -> "Figure":
         if names := [check.model for check in status.history if check.certified == certified]:
             points = [places[name] for name in names], [status.models[name] for name in names]
             axes.plot(*points, marker, color=colour, markersize=9, label=label)
+    if chain := [one.name for one in status.champions]:
+        steps = [*map(places.__getitem__, chain), len(places)]
+        heights = [status.models[name] for name in (*chain, chain[-1])]
+        axes.step(steps, heights, where="post", color=GREEN, linewidth=1, label="champion")
     axes.set(xlabel="models, in the order scored", ylabel=f"{status.metric} on the open rows")
     axes.locator_params(axis="x", integer=True)
-    drawing.legend(loc="outside upper center", ncols=3, frameon=False)
+    drawing.legend(loc="outside upper center", ncols=4, frameon=False)
     return drawing
 
 
@@ -130,6 +163,8 @@ def page(status: Status, name: str) -> str:
             for check in status.history
             if check.certified
         ],
+        champions=(CHAMPIONS_HEADER, champion_rows(status)),
+        ranks=(RANKS_HEADER, rank_rows(status.final)),
         spending=spending(status),
         checks=(CHECKS_HEADER, check_rows(status)),
         leaders=leaders(status),

@@ -1,6 +1,6 @@
 """What a holdout says. Only verdicts and the final look depend on sealed rows."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from spurious.checks.final_look import Interval
 
@@ -16,7 +16,10 @@ class Verdict:
     certified: bool
     reason: str
     source: str
-    """"sealed" for a new check, "record" for a repeat, "screen" if the open rows held it back."""
+    """"sealed" for a new check, "record" for a repeat, "screen" if the open rows held it back.
+
+    A challenge may also have "first", or "cap" if its submitter has no check left.
+    """
     rows_needed: int | None
     """If undecided, about how many rows (or groups) in all would tell, going by the open ones.
 
@@ -33,6 +36,15 @@ class Verdict:
     def __bool__(self) -> bool:
         return self.certified
 
+    @property
+    def verdict(self) -> str:
+        return "certified" if self.certified else "cannot tell"
+
+    @property
+    def summary(self) -> dict[str, object]:
+        """What its JSON holds beside its fields."""
+        return {"verdict": self.verdict}
+
 
 class Comparison(Verdict):
     """The answer to `Holdout.compare`."""
@@ -44,6 +56,46 @@ class Comparison(Verdict):
     @property
     def verdict(self) -> str:
         return "better" if self.certified else "cannot tell"
+
+
+@dataclass(frozen=True)
+class Challenge(Comparison):
+    """The answer to `Holdout.challenge`. It is true in an `if` exactly when it was promoted."""
+
+    name: str
+    steering: float = field(compare=False)
+    champion: str | None
+    """Who is champion now."""
+    promoted: bool
+    notes: tuple[str, ...] = ()
+
+    def __bool__(self) -> bool:
+        return self.promoted
+
+    @property
+    def better(self) -> bool:
+        """Whether it became champion. The first entry does so with nothing certified."""
+        return self.promoted
+
+    @property
+    def verdict(self) -> str:
+        return "first" if self.promoted and not self.certified else super().verdict
+
+    def with_notes(self, notes: tuple[str, ...]) -> "Challenge":
+        return self if self.source == "record" else replace(self, notes=notes)
+
+
+@dataclass(frozen=True)
+class Scored:
+    """All that scoring tells, none of which depends on a sealed row."""
+
+    name: str
+    metric: str
+    steering: float
+    clipped: dict[str, float | None]
+    notes: tuple[str, ...]
+    slices: dict[str, dict[str, float]]
+    certified: bool = False
 
 
 class Check(Verdict):
@@ -82,6 +134,8 @@ class FinalLook(Interval):
     widening: float
     """About how many times wider the checks made the intervals."""
     notes: tuple[str, ...]
+    ranks: dict[str, tuple[int, int]]
+    """If entries were ranked, the best and the worst rank that each can have among them."""
 
 
 @dataclass(frozen=True)
@@ -113,6 +167,15 @@ class PastCheck:
     widening: float
     """About how many times wider the final interval had become, after this check."""
     generation: int
+
+
+@dataclass(frozen=True)
+class PastChampion:
+    name: str
+    generation: int
+    time: str
+    beat: str | None
+    """The champion before it, which it is certified to beat."""
 
 
 @dataclass(frozen=True)
@@ -154,13 +217,18 @@ class Status:
     history: tuple[PastCheck, ...]
     final_subject: str | None
     final: FinalLook | None
-    target: str | None
-    group_column: str | None
     slices: tuple[str, ...]
     generation: int
     generations: tuple[GenerationStatus, ...]
     outdated: tuple[str, ...]
     """The models that have no predictions for the rows of the latest renewal."""
+    champion: str | None
+    champions: tuple[PastChampion, ...]
+
+    @property
+    def summary(self) -> dict[str, object]:
+        """What its JSON holds beside its fields."""
+        return {key: getattr(self, key) for key in ("checks", "undecided", "closed", "widening")}
 
     @property
     def checks(self) -> int:

@@ -1,61 +1,57 @@
 """Score a model and bind its name. The write lock is held only while the result is stored."""
 
 import math
-from collections.abc import Callable
-from pathlib import Path
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
+import pyarrow.compute as pc
+from msgspec.structs import replace
 from numpy.typing import NDArray
 
-from spurious.core.arrays import Floats
+from spurious.core.arrays import Floats, Indices
 from spurious.core.errors import InputError, option
-from spurious.holdout.arguments import number, require_name
+from spurious.holdout.arguments import number, pairs, require_name
+from spurious.holdout.caller import Caller
 from spurious.holdout.inputs.columns import refuse_other_scores
-from spurious.holdout.inputs.ids import Ids, unpack
+from spurious.holdout.inputs.given import Given
+from spurious.holdout.inputs.grades import by_case
+from spurious.holdout.inputs.ids import Ids, row_numbers, unpack
 from spurious.holdout.inputs.predictions import Predictions, interpret
 from spurious.holdout.inputs.submission import Submission
-from spurious.holdout.ledger import store
 from spurious.holdout.ledger.ledger import Ledger, open_file, open_ledger
-from spurious.holdout.ledger.records import SCALED, Model, Output, Shares
+from spurious.holdout.ledger.records import SCALED, Model, Output
 from spurious.holdout.metrics.metric import Metric
+from spurious.holdout.results import Scored
 from spurious.holdout.settings import Settings
 from spurious.holdout.sides import Sides, require_form, shares
-from spurious.tables.text import quote
+from spurious.tables.text import fold, quote
 
 Forms = dict[str, Predictions]
 
 
-class Scored(NamedTuple):
-    """All that scoring tells, none of which depends on a sealed row."""
+class Reading(NamedTuple):
+    """How to find the predictions in what was given."""
 
-    steering: float
-    clipped: Shares
-    notes: tuple[str, ...]
-
-
-def read_settings(path: Path) -> Settings:
-    """Read what a caller needs to know to load predictions, and nothing of the history."""
-    store.recognise(path)
-    with open_ledger(path) as ledger:
-        return ledger.settings
+    threshold: float | None = None
+    column: str | None = None
+    select: Sequence[str] = ()
+    repeats: bool = False
 
 
 def score_model(
-    path: Path,
-    data: object,
-    *,
+    caller: Caller,
+    given: Given,
     name: str,
-    ids: object = None,
-    threshold: float | None = None,
-    column: str | None = None,
+    reading: Reading,
     metric: str | None = None,
+    with_slices: bool = False,
+    *,
+    source: str | None = None,
 ) -> Scored:
-    """Do the work of `Holdout.score`."""
-    require_name(name)
-    if threshold is not None:
-        number("threshold", threshold)
-    with open_file(path) as file:
+    """Do the work of `Holdout.score`. With a `source`, only the open rows have been graded."""
+    threshold = None if reading.threshold is None else number("threshold", reading.threshold)
+    with open_file(caller.path) as file:
 
         def known_ids() -> "Ids | None":
             with file.ledger() as ledger:
@@ -64,45 +60,104 @@ def score_model(
 
         with file.ledger() as ledger:
             ledger.refuse_if_closed()
+            require_room(ledger, caller, name)
             settings, sides, marks = ledger.settings, Sides(ledger), ledger.rows().clipped
             labels, wild = sides.labels, ledger.data.load(marks) if marks else None
-        own, asked, open_rows = settings.metric, settings.measure(metric), sides.rows("open")
+            # A row that was once sealed may have no score, even now that it is open.
+            checked = sides.units < ledger.generation_at(1).open_units
+        own, asked = settings.metric, settings.measure(metric)
+        found, order, settled = _line_up(given, settings, reading, checked, known_ids)
 
-        given = Submission.of(
-            data, settings, ids=ids, column=column, thresholded=threshold is not None
-        )
-        order = given.order(sides.generation.rows, known_ids)
-        if own.reads == "scores" and column is None:
-            refuse_other_scores(given.columns[0], given.spare, own, order[open_rows])
+        def forms_up_to(rows: int) -> Forms:
+            return interpret(
+                found.columns, order[:rows], settings, threshold, checked[:rows], settled
+            )
 
-        def forms_up_to(rows: int, open_units: int) -> Forms:
-            is_open = sides.units[:rows] < open_units
-            return interpret(given.columns, order[:rows], settings, threshold, is_open)
-
-        forms = forms_up_to(sides.generation.rows, sides.generation.open_units)
+        forms = forms_up_to(sides.generation.rows)
         require_form(asked, name, list(forms))
-        outputs = {form: _compact(found.values, labels) for form, found in forms.items()}
+        outputs = {form: _compact(one.values, labels) for form, one in forms.items()}
 
         def steering_on(measure: Metric) -> float:
             observed = measure.observe(outputs[measure.reads], labels)
             return measure.unscaled(sides.evidence_of("open", measure, observed).value)
 
         steering, share = steering_on(own), _clipped(settings, outputs, labels, wild, sides)
-        if given.as_target and own.scaled(steering) == 1:
-            raise _labels_again(given.columns[0].name)
+        if found.as_target and own.scaled(steering) == own.worst + 1:
+            raise _labels_again(found.columns[0].name)
         told = steering if asked == own else steering_on(asked)
+        draft = Model(name, 0, sides.generation.number, steering, share, {}, caller.who)
+        draft = draft if source is None else replace(draft, graded=False, source=source)
 
         with file.ledger(write=True) as ledger:
             ledger.refuse_if_closed()
-            if ledger.head.generation != sides.generation.number:
+            if ledger.head.generation != draft.generation:
                 raise InputError("the holdout was renewed meanwhile; score the new rows too")
-            known = ledger.find_model(name)
-            notes = _require_same(ledger, known, forms, forms_up_to) if known else ()
-            model = _store(ledger, known, name, steering, share, forms, outputs)
+            require_room(ledger, caller, name)
+            known, notes = ledger.find_model(name), found.notes
+            if known and known.graded and source is None:
+                notes += _require_same(ledger, known, forms, forms_up_to)
+            model = _store(ledger, known, draft, forms, outputs)
+            slices = by_slice(ledger, name, metric) if with_slices else {}
+    if threshold is not None and "probabilities" in forms and not 0 <= threshold <= 1:
+        notes += (f"the predictions are probabilities, so {threshold:g} is past them all",)
     if math.isnan(told):
         notes += (f"{asked.name} is undefined on the open rows, as {asked.undefined}",)
     told = model.steering if asked == own else told
-    return Scored(told, shares([asked], [model]), given.notes + notes)
+    return Scored(name, asked.name, told, shares([asked], [model]), notes, slices)
+
+
+def score_open_rows(caller: Caller, name: str, scores: Floats, source: str) -> None:
+    """Store a grader's scores on the open cases, with none on the sealed ones."""
+    with open_ledger(caller.path) as ledger:
+        is_open = Sides(ledger).is_open
+    if len(scores) != np.count_nonzero(is_open):
+        raise InputError("give one score for each open case")
+    values = np.full(len(is_open), np.nan)
+    values[is_open] = scores
+    score_model(caller, Given.predictions(values), name, Reading(), source=source)
+
+
+def require_room(ledger: Ledger, caller: Caller, name: str) -> None:
+    full = caller.who and ledger.submitter(caller.who).entries >= caller.most_entries
+    if full and ledger.find_model(name) is None:
+        raise InputError(f"{quote(caller.who)} is at the limit of {caller.most_entries:,} entries")
+
+
+def _line_up(
+    given: Given,
+    settings: Settings,
+    reading: Reading,
+    is_open: NDArray[np.bool_],
+    known_ids: Callable[[], "Ids | None"],
+) -> tuple[Submission, Indices, bool]:
+    """Find the predictions, each row's place among them, and whether they are scores by case."""
+    metric, rows = settings.metric, len(is_open)
+    if reading.repeats and (metric.reads != "scores" or given.shape == "log"):
+        raise InputError(f"{option('repeats')} is for runs of one case, with scores of your own")
+    given = given.selected(select := pairs("select", reading.select))
+    thresholded = reading.threshold is not None
+    found = Submission.of(given, settings, column=reading.column, thresholded=thresholded)
+    first, repeats = found.columns[0], reading.repeats or given.shape == "epochs"
+    settled = metric.reads == "scores" and bool(repeats or select or given.shape == "log")
+    if not settled:
+        order = found.order(rows, known_ids)
+        open_places = order[is_open]
+    elif found.ids is None or len(found.ids) != len(first):
+        raise InputError(f"give each score's case, in a column {quote(settings.id_column)}")
+    else:
+        ids, known = found.ids.strings(), known_ids()
+        known = row_numbers(rows) if known is None else known
+        open_places = np.flatnonzero(pc.is_in(ids, value_set=known.filter(is_open)))
+    if metric.reads == "scores" and reading.column is None and len(open_places):
+        rivals = [column for column in found.spare if fold(column.name) not in map(fold, select)]
+        refuse_other_scores(first, rivals, metric, open_places)
+    if settled:
+        return (
+            Submission([by_case(first, ids, known, is_open, metric, repeats)]),
+            np.arange(rows),
+            True,
+        )
+    return found, order, False
 
 
 def by_slice(ledger: Ledger, name: str, metric: str | None) -> dict[str, dict[str, float]]:
@@ -151,13 +206,17 @@ def _clipped(
 
 
 def _require_same(
-    ledger: Ledger, known: Model, forms: Forms, forms_up_to: Callable[[int, int], Forms]
+    ledger: Ledger, known: Model, forms: Forms, forms_up_to: Callable[[int], Forms]
 ) -> tuple[str, ...]:
     """Refuse other predictions under a used name. Where that cannot be told, give a note."""
     reads, current = ledger.settings.metric.reads, known.generation == ledger.head.generation
     if not current:
-        then = ledger.generation_at(known.generation)
-        forms = forms_up_to(then.rows, then.open_units)
+        forms = forms_up_to(ledger.generation_at(known.generation).rows)
+        if lacking := known.outputs.keys() - forms.keys() - {SCALED}:
+            raise InputError(
+                f"{quote(known.name)} had {min(lacking)} too; give its predictions as before, with "
+                f"any {option('threshold')}"
+            )
     if SCALED in known.outputs:
         same = known.outputs[SCALED].digest in (forms[reads].digest, forms[reads].former_digest)
     else:
@@ -179,28 +238,31 @@ def _require_same(
 def _store(
     ledger: Ledger,
     known: Model | None,
-    name: str,
-    steering: float,
-    clipped: float | None,
+    draft: Model,
     forms: Forms,
     outputs: dict[str, NDArray[Any]],
 ) -> Model:
     """Add a model, or to a known one the forms or the rows that it lacks."""
     stored: dict[str, Output] = {}
-    if known and known.generation == ledger.head.generation:
+    if known and known.graded and known.generation == draft.generation:
         if SCALED in known.outputs or forms.keys() <= known.outputs.keys():
             return known
         stored = dict(known.outputs)
-        clipped = known.clipped if "probabilities" in stored else clipped
+        draft = known if "probabilities" in stored else draft
     elif known:
         ledger.data.drop(*(output.values for output in known.outputs.values()))
+    else:
+        record = ledger.submitter(draft.who)
+        ledger.put_submitter(draft.who, replace(record, entries=record.entries + 1))
     arrays = {}  # Chances of one class serve as ranks too, and are stored once.
     for form in (form for form in forms if form not in stored):
         if id(outputs[form]) not in arrays:
             arrays[id(outputs[form])] = ledger.data.add(outputs[form])
         stored[form] = Output(forms[form].digest, arrays[id(outputs[form])])
     place = known.number if known else ledger.head.models + 1
-    ledger.put_model(model := Model(name, place, ledger.head.generation, steering, clipped, stored))
+    ledger.put_model(
+        model := replace(draft, number=place, outputs=stored, who=(known or draft).who)
+    )
     return model
 
 

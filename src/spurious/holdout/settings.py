@@ -46,7 +46,7 @@ class Settings(Struct, frozen=True, kw_only=True):
                 f"them in {option('classes')} or, for more, use balanced-accuracy"
             )
         plain = self.positive_declared or set(map(class_key, classes.names)) in _PLAIN_PAIRS
-        if kind.two_classes and not plain and (kind.one_sided or kind.name == own.name):
+        if kind.two_classes and not plain:
             raise InputError(
                 f"{kind.name} must know which of {list_few(classes.names)} is the positive class; "
                 f"make the holdout with {option('positive')}"

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from spurious.checks.evidence import Evidence
 from spurious.core.arrays import Floats, Indices
 from spurious.core.errors import InputError, option
+from spurious.holdout.inputs import ids as id_lists
 from spurious.holdout.inputs.slices import unpack
 from spurious.holdout.ledger.ledger import Ledger
 from spurious.holdout.ledger.records import SCALED, Model, Shares, Where
@@ -63,6 +64,11 @@ class Sides:
         """List the values that some open row has."""
         return sorted(self._slice(column)[0])
 
+    def ids(self, side: Side | None = None) -> list[str]:
+        known = id_lists.unpack(self._load(self._rows.ids))
+        known = id_lists.row_numbers(self.generation.rows) if known is None else known
+        return list((known if side is None else known.take(self.rows(side))).to_pylist())
+
     def evidence(
         self, side: Side, metric: Metric, model: str, against: str | None = None, where: Where = ()
     ) -> Evidence:
@@ -96,7 +102,7 @@ class Sides:
         if (metric.name, name) not in self._observed:
             outputs = self._ledger.model(name).outputs
             if SCALED in outputs and metric.name == self._ledger.settings.metric_name:
-                values = self._load(outputs[SCALED].values)
+                values = self._load(outputs[SCALED].values) + metric.worst
             elif SCALED in outputs:
                 raise InputError(
                     f"{quote(name)} was stored in format 1, with its scores on "

@@ -2,7 +2,14 @@
 
 from spurious.holdout.ledger.ledger import Ledger
 from spurious.holdout.ledger.records import Final
-from spurious.holdout.results import FinalInterval, FinalLook, GenerationStatus, PastCheck, Status
+from spurious.holdout.results import (
+    FinalInterval,
+    FinalLook,
+    GenerationStatus,
+    PastChampion,
+    PastCheck,
+    Status,
+)
 from spurious.holdout.spending import schedule_before, widening
 from spurious.holdout.wording import claim_in_words, subject_in_words
 from spurious.tables.classes import NO_CLASS
@@ -26,7 +33,10 @@ def describe(ledger: Ledger, final: Final, widened: float) -> FinalLook:
             f"{count:,} sealed scores of {name!r} were missing. Each end of an interval counts "
             "them against itself, and the value counts them against the model closed on."
         )
-    first, about_all = intervals[0], (tuple(intervals), final.missing, widened, tuple(notes))
+    first, about_all = (
+        intervals[0],
+        (tuple(intervals), final.missing, widened, tuple(notes), final.ranks),
+    )
     return FinalLook(first.value, first.low, first.high, first.subject, final.clipped, *about_all)
 
 
@@ -63,12 +73,16 @@ def read_status(ledger: Ledger) -> Status:
         history=history,
         final_subject=final.subject if final else None,
         final=final,
-        target=settings.target,
-        group_column=settings.group_column,
         slices=tuple(ledger.rows().slices),
         generation=now.number,
         generations=generations,
         outdated=tuple(model.name for model in models if model.generation < now.number),
+        champion=ledger.champion(),
+        champions=tuple(
+            PastChampion(e.name, e.generation, e.time, e.claim.against if e.claim else None)
+            for e in ledger.entries()
+            if e.promoted
+        ),
     )
 
 

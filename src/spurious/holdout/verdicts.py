@@ -36,8 +36,12 @@ class _Test(NamedTuple):
 class Hearing:
     """One claim's way to its verdict. The transaction must commit before the verdict leaves it."""
 
-    def __init__(self, ledger: Ledger, sides: Sides, claim: Claim) -> None:
+    def __init__(
+        self, ledger: Ledger, sides: Sides, claim: Claim, who: str = "", *, again: bool = False
+    ) -> None:
+        """With `again`, the latest check is this claim's own, to be decided anew."""
         ledger.refuse_if_closed()
+        self._who = who
         self._ledger, self._sides, self._claim = ledger, sides, claim
         self._tests = [
             _Test(
@@ -52,9 +56,11 @@ class Hearing:
         models = [ledger.model(name) for name in (claim.model, claim.against) if name]
         self._clipped = shares([test.part.metric for test in self._tests], models)
         self._mended = mended(self._tests[0].part.metric, models)
-        self._schedule = schedule_now(ledger)
+        last = ledger.decision_at(ledger.head.checks) if again else None
+        self._schedule = schedule_before(ledger, last) if last else schedule_now(ledger)
 
     def decide(self, kind: type[_Verdict], *, force: bool) -> _Verdict:
+        self._ledger.require_graded(self._claim.model, self._claim.against)
         if early := self.without_sealed_rows(kind, force=force):
             return early[0]
         certified = self.passes_on_sealed_rows()
@@ -78,7 +84,7 @@ class Hearing:
                 subject = "test" if test is first else f"guard on {_named(test)}"
                 reason = f"The {subject} fails even on the open rows, {free}"
                 return [self._verdict(kind, False, "screen", reason, test)]
-        needed = BACK_OFF * self._ledger.lead_to_beat(self._claim)
+        needed = BACK_OFF * self._ledger.lead_to_beat(self._claim, self._who)
         if isinstance(self._schedule, Wallet) and first.lead < needed:
             reason = (
                 f"A claim like this was undecided, and the next needs {BACK_OFF} times its lead on "
@@ -87,6 +93,12 @@ class Hearing:
             )
             return [self._verdict(kind, False, "screen", reason)]
         return []
+
+    def over_cap(self, kind: type[_Verdict], cap: int) -> _Verdict:
+        reason = (
+            f"This submitter's {cap} undecided checks are spent, so the sealed rows were not read."
+        )
+        return self._verdict(kind, False, "cap", reason)
 
     def passes_on_sealed_rows(self) -> bool:
         """Run every part, and let out one bit. Whatever goes wrong there is "cannot tell"."""
@@ -107,7 +119,7 @@ class Hearing:
             Decision(claim, certified, ledger.head.generation, *state, self._clipped, self._mended)
         )
         lead = 0.0 if certified else self._tests[0].lead
-        ledger.set_lead_to_beat(claim, max(ledger.lead_to_beat(claim), lead))
+        ledger.set_lead_to_beat(claim, self._who, max(ledger.lead_to_beat(claim, self._who), lead))
 
     def checked(self, kind: type[_Verdict], *, certified: bool) -> _Verdict:
         after = self._schedule.after(certified=certified)
@@ -124,12 +136,17 @@ class Hearing:
     ) -> _Verdict:
         first, needed = self._tests[0], None
         if not certified:
-            needed, advice = self._outlook(failed)
+            needed, advice = self._outlook(failed, read=source in ("sealed", "record"))
             reason += f" {advice}"
+        if self._mended and self._claim.against:
+            reason += (
+                " Format 1 stored missing scores as the worst: if the old model had any, score it "
+                "again under a new name."
+            )
         words = claim_in_words(self._ledger.settings, self._claim, self._clipped, self._mended)
         return kind(words, certified, reason, source, needed, self._clipped, self._shown(first))
 
-    def _outlook(self, failed: _Test | None) -> tuple[int | None, str]:
+    def _outlook(self, failed: _Test | None, *, read: bool) -> tuple[int | None, str]:
         """Say what the open rows show, and how many rows would tell, going by them alone."""
         level = self._schedule.log_level
         scales = [scale_to_tell(test.open, test.bar, level) or math.inf for test in self._tests]
@@ -152,12 +169,12 @@ class Hearing:
         needed = rows_needed(generation, max(scales))
         advice = f"{seen}. {rows_in_words(self._ledger.settings, generation, needed)}"
         if max(scales) <= self._sides.scale:
-            advice += " So tuning may have flattered the open rows."
+            advice += " So tuning may have flattered the open rows." * read
         elif (
             hardest.open.by_markov
             and -level * hardest.open.unseen > hardest.lead * self._sides.scale
         ):
-            advice += " The rarer class is what limits it: no valid test does with much fewer."
+            advice += " Few rows of the rarer class are much of the reason."
         return needed, advice
 
     def _shown(self, test: _Test) -> float:

@@ -23,6 +23,8 @@ def where_in_words(where: Where) -> str:
 
 def claim_in_words(settings: Settings, claim: Claim, clipped: Shares, mended: bool) -> str:
     model, against, metric = claim.model, claim.against, settings.measure(claim.metric)
+    if claim.grader_ran:
+        return f"the grader scored {model!r} on every sealed case"
     measure = metric_in_words(metric, clipped, mended) + where_in_words(claim.where)
     if against is None:
         side = "most" if metric.lower_is_better else "least"
@@ -31,7 +33,9 @@ def claim_in_words(settings: Settings, claim: Claim, clipped: Shares, mended: bo
     words = f"{model!r} beats {against!r} on {measure}" + (f" by over {size}" if claim.bar else "")
     if claim.bar < 0:
         words = f"{model!r} is better than {against!r} on {measure}, or worse by under {size}"
-    return ", and ".join([words, *(_guard(settings, guard, clipped) for guard in claim.guards)])
+    return ", and ".join(
+        [words, *(_guard(settings, guard, clipped, bool(claim.where)) for guard in claim.guards)]
+    )
 
 
 def subject_in_words(settings: Settings, estimate: Estimate, clipped: Shares, mended: bool) -> str:
@@ -43,12 +47,16 @@ def subject_in_words(settings: Settings, estimate: Estimate, clipped: Shares, me
     return f"{'relative ' * metric.relative}gain in {subject} over {estimate.against!r}"
 
 
-def _guard(settings: Settings, guard: Guarded, clipped: Shares) -> str:
+def _guard(settings: Settings, guard: Guarded, clipped: Shares, sliced: bool) -> str:
     metric = settings.measure(guard.metric)
     way = "rises" if metric.lower_is_better else "falls"
     words = f"{metric_in_words(metric, clipped)} {way} by under {_amount(metric, guard.drop)}"
     listed = list_few(guard.values, len(guard.values))
-    return f"{words} for each {guard.by!r} among {listed}" if guard.values else words
+    return (
+        f"{words} for each {guard.by!r} among {listed}" + " (not only in that slice)" * sliced
+        if guard.values
+        else words + " over all rows" * sliced
+    )
 
 
 def _amount(metric: Metric, gain: float) -> str:

@@ -2,7 +2,7 @@
 
 import copy
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from difflib import SequenceMatcher
 from functools import cached_property, partial
 from typing import Any
@@ -18,7 +18,6 @@ from spurious.tables.cells import Cells, Texts, Written, as_cells, as_texts, mat
 from spurious.tables.numerals import (
     SURELY_DECIMAL,
     Reading,
-    flags,
     numerals,
     read_numbers,
     sentinels,
@@ -48,33 +47,35 @@ class Column:
         self._source_rows: Indices | None = None
         self._readings: dict[tuple[str, ...], Reading] = {}
         try:
-            self._cells = as_cells(values)
+            self.cells = as_cells(values)
         except (UnicodeError, pa.ArrowInvalid):
             raise InputError(f"column {quote(name)} holds broken text or values") from None
         objects = type(values) is np.ndarray and values.dtype == object
         self.given = values if objects else self.stored_numbers
 
     def __len__(self) -> int:
-        return len(self._cells.texts if isinstance(self._cells, Written) else self._cells)
+        return len(self.cells.texts if isinstance(self.cells, Written) else self.cells)
 
     @property
     def stored_numbers(self) -> NDArray[Any] | None:
         """The cells themselves, uncopied, if they are stored as numbers or booleans."""
-        return None if isinstance(self._cells, Written) else self._cells
+        return None if isinstance(self.cells, Written) else self.cells
 
     def take(self, rows: Indices) -> "Column":
         """Return these rows as a column of their own. Messages still give the original row."""
-        if isinstance(self._cells, Written):
-            texts, typed = self._cells
-            part = self._with(Written(texts.take(rows), None if typed is None else typed[rows]))
+        if isinstance(self.cells, Written):
+            texts, typed = self.cells
+            part = self.with_cells(
+                Written(texts.take(rows), None if typed is None else typed[rows])
+            )
         else:
-            part = self._with(self._cells[rows])
+            part = self.with_cells(self.cells[rows])
         part._source_rows = rows if self._source_rows is None else self._source_rows[rows]
         return part
 
     def strings(self) -> Texts:
         """Return each cell as stripped text; an empty cell is ""."""
-        return as_texts(self._cells)
+        return as_texts(self.cells)
 
     def text(self) -> NDArray[np.object_]:
         """Return `strings()` as Python strings."""
@@ -116,14 +117,14 @@ class Column:
     def reading(self, missing: Sequence[str] = ()) -> Reading:
         """Read the cells as numbers without refusing anything; `missing` adds markers."""
         if (key := tuple(missing)) not in self._readings:
-            if isinstance(self._cells, Written):
-                typed, (texts, codes) = self._cells.typed, self._untyped().dictionary
+            if isinstance(self.cells, Written):
+                typed, (texts, codes) = self.cells.typed, self._untyped().dictionary
                 doubt = partial(self.doubt_points, self._source_rows)
                 *arrays, mixture = read_numbers(texts, self.decimal, doubt, key)
                 values, *masks = (np.asarray(array)[codes] for array in arrays)
                 values = values if typed is None else np.where(np.isnan(typed), values, typed)
             else:
-                values, mixture = widened(self._cells), None
+                values, mixture = widened(self.cells), None
                 masks = [np.broadcast_to(False, len(self))] * 3
             if key:
                 values = np.where(np.isin(values, sentinels(key)), np.nan, values)
@@ -157,12 +158,16 @@ class Column:
             raise InputError(f"{unclear}: too few of its cells show the decimal mark; {settle}")
         return reading
 
-    def with_flags_as_numbers(self) -> "Column":
-        """Return the column with 1 for `true` or `yes`, and 0 for `false` or `no`."""
-        if not isinstance(self._cells, Written):
+    def with_words(self, words: Mapping[str, float]) -> "Column":
+        """Return the column with a number for each of these lower-case words, in any case."""
+        if not isinstance(self.cells, Written):
             return self
-        (texts, typed), said = self._cells, self.each(flags)
-        return self._with(Written(texts, said if typed is None else np.fmax(said, typed)))
+        (texts, typed), meanings = self.cells, np.array([*words.values(), np.nan])
+        listed = pa.array(list(words), texts.type)
+        said = meanings[
+            self.each(lambda t: np.asarray(pc.index_in(pc.utf8_lower(t), listed).fill_null(-1)))
+        ]
+        return self.with_cells(Written(texts, said if typed is None else np.fmax(said, typed)))
 
     def read_like(self, other: "Column") -> Floats:
         """Read each cell by itself, NaN if it is no number, and refuse nothing.
@@ -191,21 +196,23 @@ class Column:
         return str(self.take(np.array([row])).strings()[0])
 
     def _marked(self, mark: str) -> Floats:
-        if not isinstance(self._cells, Written):
+        if not isinstance(self.cells, Written):
             return self.reading().values
-        values, typed = self.each(lambda texts: numerals(texts, mark)), self._cells.typed
+        values, typed = self.each(lambda texts: numerals(texts, mark)), self.cells.typed
         return values if typed is None else np.where(np.isnan(typed), values, typed)
 
     def _untyped(self) -> "Column":
         """Blank the cells that were stored as numbers: they have no decimal mark to misread."""
-        if not isinstance(self._cells, Written) or self._cells.typed is None:
+        if not isinstance(self.cells, Written) or self.cells.typed is None:
             return self
-        return self._with(Written(pc.if_else(np.isnan(self._cells.typed), self._cells.texts, "")))
+        return self.with_cells(
+            Written(pc.if_else(np.isnan(self.cells.typed), self.cells.texts, ""))
+        )
 
-    def _with(self, cells: Cells) -> "Column":
+    def with_cells(self, cells: Cells) -> "Column":
         column = copy.copy(self)
         vars(column).pop("dictionary", None)
-        column._cells, column._readings, column.origin, column.given = cells, {}, None, None
+        column.cells, column._readings, column.origin, column.given = cells, {}, None, None
         return column
 
 
@@ -214,6 +221,7 @@ class Table:
 
     def __init__(self, columns: Sequence[Column], rows: int | None = None) -> None:
         self._columns = {column.name: column for column in columns}
+        self.semicolons = False
         self._rows = len(columns[0]) if rows is None else rows
         if len(self._columns) < len(columns):
             name, count = Counter(column.name for column in columns).most_common(1)[0]
@@ -240,7 +248,9 @@ class Table:
 
         for column in columns:
             column.decimal, column.doubt_points = decimal, partial(doubt, column)
-        return cls(columns)
+        table = cls(columns)
+        table.semicolons = semicolons
+        return table
 
     def __len__(self) -> int:
         return self._rows

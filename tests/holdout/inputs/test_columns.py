@@ -63,6 +63,26 @@ def test_an_answer_is_not_averaged_in_place_of_its_grade(create, metric, grades)
     assert holdout.score(table, name="m", column=grades) == pytest.approx(expected)
 
 
+@pytest.mark.parametrize(
+    "table",
+    [
+        {"prediction": ONES, "grade": np.where(GUESS, "PASS", "FAIL")},
+        {"prediction": ONES, "rating": 100 * GUESS + 2},
+        {"score": ONES, "pass": GUESS},
+        {"loss": 1 - GUESS, "passed": GUESS},
+    ],
+)
+def test_a_pass_rate_is_not_read_from_a_doubtful_column(create, table):
+    with pytest.raises(InputError, match="column="):
+        create(metric="pass-rate", ids=IDS).score({"id": IDS} | table, name="m")
+
+
+def test_columns_that_may_only_count_places_give_a_warning(create):
+    matrix = perfect_matrix(DIGITS.astype(str))[1]
+    with pytest.warns(UserWarning, match="read as the classes of those names"):
+        create(DIGITS.astype(str)).score(dict(enumerate(matrix.T)), name="m")
+
+
 def test_own_scores_come_from_the_column_named_for_the_metric(create):
     table = {"id": IDS, "score": 0.75 * ONES, "loss": 0.25 * ONES}
     assert create(metric="score", bounds=(0, 1), ids=IDS).score(table, name="m") == 0.75

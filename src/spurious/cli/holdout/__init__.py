@@ -2,17 +2,21 @@
 
 import typer
 
-from spurious.cli.holdout import questions, rows, scores, show
+from spurious.cli.holdout import questions, rows, scores, server, show
 
 app = typer.Typer(rich_markup_mode=None, help="Reuse a validation set, and still trust it.")
 for command in (
     rows.init,
     scores.score,
+    scores.challenge,
     questions.compare,
     questions.check,
     questions.close,
     rows.renew,
     show.status,
     show.report,
+    show.ids,
+    server.token,
+    server.serve,
 ):
     app.command()(command)

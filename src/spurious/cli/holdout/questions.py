@@ -3,26 +3,24 @@
 from dataclasses import asdict
 from typing import TYPE_CHECKING, Annotated
 
-import typer
 from typer import Option
 
 from spurious.cli import options
 from spurious.cli.holdout.shared import (
     File,
+    Force,
     Metric,
     Name,
     Where,
+    announce,
     open_holdout,
     pairs,
 )
-from spurious.cli.output import Exit, say, say_json
+from spurious.cli.output import say, say_json, say_table
 from spurious.core.errors import InputError
 
 if TYPE_CHECKING:
     from spurious.holdout.claims import Guard
-    from spurious.holdout.results import Check, Comparison
-
-Force = Annotated[bool, Option("--force", help="Read the sealed rows even if the screen fails.")]
 
 
 def compare(
@@ -39,7 +37,7 @@ def compare(
         Option(
             "--guard",
             metavar="METRIC:DROP[:COL]",
-            help="And METRIC gets worse by under DROP, in each slice of any COL. Repeatable.",
+            help="And METRIC gets worse by under DROP, over all rows or by COL. Repeatable.",
         ),
     ] = None,
     force: Force = False,
@@ -52,10 +50,10 @@ def compare(
         margin=margin,
         force=force,
         metric=metric,
-        where=pairs("--where", where),
+        where=pairs("where", where),
         guards=list(map(_guard, guards or ())),
     )
-    _announce(verdict, as_json=as_json)
+    announce(verdict, as_json=as_json)
 
 
 def check(
@@ -70,16 +68,17 @@ def check(
 ) -> None:
     """Certify that a model reaches a bar (exit 0), or say that it cannot tell (exit 3)."""
     verdict = open_holdout(file).check(
-        name, at_least, at_most=at_most, force=force, metric=metric, where=pairs("--where", where)
+        name, at_least, at_most=at_most, force=force, metric=metric, where=pairs("where", where)
     )
-    _announce(verdict, as_json=as_json)
+    announce(verdict, as_json=as_json)
 
 
 def close(
     file: File,
     name: Name,
     against: Annotated[
-        str | None, Option(metavar="OLD", help="Give the gain over this model instead.")
+        str | None,
+        Option(metavar="OLD", help="Give the gain over this model; with --metric, the score too."),
     ] = None,
     metrics: Annotated[
         list[str] | None,
@@ -87,27 +86,22 @@ def close(
             "--metric", metavar="NAME", help="Give the score, and any gain, on this. Repeatable."
         ),
     ] = None,
+    ranks: Annotated[
+        int | None, Option(metavar="K", help="Rank K entries. Default: 10 if submitters entered.")
+    ] = None,
     as_json: options.Json = False,
 ) -> None:
     """Take the one final look: a certified interval, after which nothing more is certified."""
-    from spurious.holdout.report import final
+    from spurious.holdout.report import RANKS_HEADER, final, rank_rows
 
-    look = open_holdout(file).close(name, against=against, metric=metrics or None)
+    look = open_holdout(file).close(name, against=against, metric=metrics or None, ranks=ranks)
     if as_json:
         say_json(asdict(look))
         return
     price = f" Its checks made the intervals about {look.widening:.2f} times as wide."
     say(*final(look), "The holdout is closed, until it is renewed." + price * (look.widening > 1))
-
-
-def _announce(verdict: "Check | Comparison", *, as_json: bool) -> None:
-    if as_json:
-        say_json({"verdict": verdict.verdict, **asdict(verdict)})
-    elif verdict.certified:
-        say(f"{verdict.verdict.capitalize()}, certified: {verdict.claim}. {verdict.reason}")
-    else:
-        say(f"Cannot tell whether {verdict.claim}. {verdict.reason}")
-    raise typer.Exit(Exit.DONE if verdict.certified else Exit.CANNOT_TELL)
+    if look.ranks:
+        say_table(RANKS_HEADER, rank_rows(look))
 
 
 def _guard(text: str) -> "Guard":

@@ -1,5 +1,6 @@
 """`spurious holdout init` and `renew`."""
 
+import secrets
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -9,7 +10,7 @@ from spurious.cli import options
 from spurious.cli.holdout.shared import (
     File,
     open_holdout,
-    status_record,
+    record,
 )
 from spurious.cli.output import say, say_json
 from spurious.core.errors import InputError
@@ -66,13 +67,19 @@ def init(
 ) -> None:
     """Split a table's rows into open ones, to steer by, and sealed ones."""
     from spurious.holdout.holdout import Holdout
+    from spurious.holdout.inputs.logs import case_ids
     from spurious.holdout.report import overview
     from spurious.tables.files import read_table
+    from spurious.tables.table import Table
 
     named = [name for name in (id_column, target, group, *(slices or ())) if name is not None]
-    table = read_table(
-        labels, required=named, encoding=encoding, decimal=decimal, sheet=sheet, quotes=quotes
-    )
+    if named == [id_column] and (cases := case_ids(labels)) is not None:
+        cases.name = id_column
+        table = Table([cases])
+    else:
+        table = read_table(
+            labels, required=named, encoding=encoding, decimal=decimal, sheet=sheet, quotes=quotes
+        )
     status = Holdout.create(
         file,
         None if target is None else table.column(target),
@@ -89,7 +96,7 @@ def init(
         confidence=confidence,
     ).status()
     if as_json:
-        say_json(status_record(status))
+        say_json(record(status))
         return
     say(f"Created {file}. {overview(status)}")
     if status.positive is not None:
@@ -113,30 +120,24 @@ def renew(
     as_json: options.Json = False,
 ) -> None:
     """Open all the rows so far and seal new ones. Close first, if you want the final look."""
+    from spurious.holdout import calls
+    from spurious.holdout.inputs.given import read_rows
     from spurious.holdout.report import overview
-    from spurious.tables.files import read_table
 
     holdout = open_holdout(file)
-    before = holdout.status()
-    target, group = target or before.target, group or before.group_column
-    named = [*filter(None, (before.id_column, target, group)), *before.slices]
-    table = read_table(
-        labels, required=named, encoding=encoding, decimal=decimal, sheet=sheet, quotes=quotes
-    )
-    holdout.renew(
-        None if target is None else table.column(target),
-        ids=table.column(before.id_column),
-        groups=None if group is None else table.column(group),
-        slices={name: table.column(name) for name in before.slices},
-    )
+    about, before = holdout._ask(calls.GetAbout()), holdout.status()
+    reading = {"encoding": encoding, "decimal": decimal, "sheet": sheet, "quotes": quotes}
+    given = read_rows(labels, about.settings, about.slices, target=target, group=group, **reading)
+    notes = holdout._ask(calls.Renew(secrets.token_hex(8)), given)
     status = holdout.status()
     if as_json:
-        say_json(status_record(status))
+        say_json(record(status))
         return
     say(
         f"Renewed {file}. {overview(status)}",
         "Predictions now cover the old rows and the new. Score a model again, under its own name, "
         "before it enters a claim.",
+        *(f"Note: {note}." for note in notes),
     )
     if status.sealed < before.sealed:
         say(f"Fewer are sealed than the {before.sealed:,} before, so verdicts will be harder.")

@@ -1,35 +1,43 @@
-"""`spurious holdout score`."""
+"""`spurious holdout score` and `challenge`."""
 
 import math
+from dataclasses import asdict
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 from typer import Argument, Option
 
 from spurious.cli import options
-from spurious.cli.holdout.shared import (
-    File,
-    Metric,
-    open_holdout,
-)
+from spurious.cli.holdout.shared import File, Force, Metric, announce, open_holdout, pairs
 from spurious.cli.output import say, say_json, say_table
+from spurious.core.errors import InputError
 
-if TYPE_CHECKING:
-    pass
+_PREDICTIONS = "The id column, and `prediction` or a column for each class; or an evaluation log."
+
+_Name = Annotated[str, Option(help="Bound to these predictions for good.")]
+_Column = Annotated[
+    str | None, Option(metavar="COL", help="The column or scorer to read, if it is not plain.")
+]
+_Select = Annotated[
+    list[str] | None, Option(metavar="KEY=VALUE", help="Read only such rows. Repeatable.")
+]
+_Repeats = Annotated[bool, Option("--repeats", help="Average the scores of an id that recurs.")]
+_Threshold = Annotated[float | None, Option(help="Predict the positive class from this value up.")]
+Grader = Annotated[
+    str | None,
+    Option(metavar="CMD", help="A command that reads ids and writes id,score. No shell runs it."),
+]
+Timeout = Annotated[float, Option(metavar="SECONDS", help="The longest that a grader's run takes.")]
 
 
 def score(
     file: File,
-    predictions: Annotated[
-        Path, Argument(help="The id column, and `prediction` or a column for each class.")
-    ],
-    name: Annotated[str, Option(help="Bound to these predictions for good.")],
-    column: Annotated[
-        str | None, Option(metavar="COL", help="The column to score, if it is not plain which.")
-    ] = None,
-    threshold: Annotated[
-        float | None, Option(help="Predict the positive class from this value up.")
-    ] = None,
+    predictions: Annotated[Path, Argument(help=_PREDICTIONS)],
+    name: _Name,
+    column: _Column = None,
+    select: _Select = None,
+    repeats: _Repeats = False,
+    threshold: _Threshold = None,
     metric: Metric = None,
     encoding: options.Encoding = None,
     decimal: options.Decimal = None,
@@ -38,36 +46,84 @@ def score(
     as_json: options.Json = False,
 ) -> None:
     """Record a model, and give its score on the open rows: free, and not certified."""
-    from spurious.holdout.scoring import read_settings, score_model
+    from spurious.holdout import calls
+    from spurious.holdout.inputs.given import read_predictions
     from spurious.holdout.wording import metric_in_words
-    from spurious.tables.files import read_table
 
-    settings = read_settings(file.resolve())
-    table = read_table(
-        predictions,
-        required=[settings.id_column] + ([] if column is None else [column]),
-        encoding=encoding,
-        decimal=decimal,
-        sheet=sheet,
-        quotes=quotes,
-        numbers=threshold is not None or settings.metric.reads not in ("classes", "scores"),
-        text=[settings.id_column],
+    holdout = open_holdout(file)
+    settings = holdout._ask(calls.GetAbout()).settings
+    reading = {"encoding": encoding, "decimal": decimal, "sheet": sheet, "quotes": quotes}
+    chosen, cut = pairs("select", select), threshold is not None
+    given = read_predictions(
+        predictions, settings, column=column, select=chosen, thresholded=cut, **reading
     )
-    scored = score_model(
-        file.resolve(), table, name=name, threshold=threshold, column=column, metric=metric
+    scored = holdout._ask(
+        calls.Score(name, threshold, column, select or [], repeats, metric, True), given
     )
-    measure, slices = settings.measure(metric), open_holdout(file).by_slice(name, metric=metric)
     if as_json:
-        record = {"name": name, "metric": measure.name, "certified": False, "slices": slices}
-        say_json(record | scored._asdict())
+        say_json(asdict(scored))
         return
-    words = metric_in_words(measure, scored.clipped)
+    words = metric_in_words(settings.measure(metric), scored.clipped)
     say(
-        f"Steering {words} of {name!r}: {_figure(scored.steering)} (open rows only; not certified)",
+        f"Steering {words} of {scored.name!r}: {_figure(scored.steering)} (open rows only; not "
+        "certified)",
         *(f"Note: {note}." for note in scored.notes),
     )
-    for column, figures in slices.items():
-        say_table([column, measure.name], ([v, _figure(x)] for v, x in figures.items()))
+    for by, figures in scored.slices.items():
+        say_table([by, scored.metric], ([value, _figure(x)] for value, x in figures.items()))
+
+
+def challenge(
+    file: File,
+    name: _Name,
+    entry: Annotated[
+        Path | None,
+        Argument(metavar="[PREDICTIONS]", help=f"{_PREDICTIONS} For a grader, a file to grade."),
+    ] = None,
+    grader: Grader = None,
+    timeout: Timeout = 3600,
+    margin: Annotated[float, Option(help="The gain to exceed.")] = 0.0,
+    force: Force = False,
+    column: _Column = None,
+    select: _Select = None,
+    repeats: _Repeats = False,
+    threshold: _Threshold = None,
+    encoding: options.Encoding = None,
+    decimal: options.Decimal = None,
+    sheet: options.Sheet = None,
+    quotes: options.Quotes = None,
+    as_json: options.Json = False,
+) -> None:
+    """Score an entry, and make it champion if it is certified better (exit 0; else exit 3)."""
+    from spurious.holdout import calls
+    from spurious.holdout.graders import Command
+    from spurious.holdout.inputs.given import read_predictions
+
+    holdout = open_holdout(file)
+    if grader is not None:
+        command = Command.of(grader, timeout)
+        command = command if entry is None else command.on(entry)
+        result = holdout.challenge(command, name=name, margin=margin, force=force)
+    elif entry is None:
+        raise InputError("give the entry's predictions, or a --grader to run")
+    elif (about := holdout._ask(calls.GetAbout())).grades_files:
+        result = holdout.challenge(entry, name=name, margin=margin, force=force)
+    else:
+        reading = {"encoding": encoding, "decimal": decimal, "sheet": sheet, "quotes": quotes}
+        chosen, cut = pairs("select", select), threshold is not None
+        given = read_predictions(
+            entry, about.settings, column=column, select=chosen, thresholded=cut, **reading
+        )
+        call = calls.Enter(name, threshold, column, select or [], repeats, margin, force)
+        result = holdout._ask(call, given)
+    if not as_json:
+        champion = "none yet" if result.champion is None else repr(result.champion)
+        say(
+            f"Steering score of {result.name!r}: {_figure(result.steering)} (not certified). "
+            f"Champion: {champion}.",
+            *(f"Note: {note}." for note in result.notes),
+        )
+    announce(result, as_json=as_json)
 
 
 def _figure(score: float) -> str:

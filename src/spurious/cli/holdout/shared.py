@@ -1,44 +1,54 @@
 """What the holdout's commands share."""
 
 from dataclasses import asdict
-from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any, NoReturn
 
+import typer
 from typer import Argument, Option
 
-from spurious.core.errors import InputError
+from spurious.cli.output import Exit, say, say_json
 
 if TYPE_CHECKING:
     from spurious.holdout.holdout import Holdout
-    from spurious.holdout.results import Status
+    from spurious.holdout.results import Verdict
 
-File = Annotated[Path, Argument(help="The holdout.")]
+File = Annotated[
+    str, Argument(help="The holdout: a file, or a URL with the token in SPURIOUS_TOKEN.")
+]
 Name = Annotated[str, Argument(help="A model that has been scored.")]
 Metric = Annotated[
     str | None, Option(metavar="NAME", help="Another metric than the holdout's own.")
 ]
+Force = Annotated[bool, Option("--force", help="Read the sealed rows even if the screen fails.")]
 Where = Annotated[
     list[str] | None, Option(metavar="COL=VALUE", help="Only the rows of this slice. Repeatable.")
 ]
 
 
-def open_holdout(file: Path) -> "Holdout":
+def open_holdout(file: str) -> "Holdout":
     from spurious.holdout.holdout import Holdout
 
     return Holdout.open(file)
 
 
-def status_record(status: "Status") -> dict[str, object]:
-    counts = {key: getattr(status, key) for key in ("checks", "undecided", "closed", "widening")}
-    return counts | asdict(status)
+def record(result: Any) -> dict[str, object]:
+    return dict(result.summary | asdict(result))
 
 
-def pairs(flag: str, texts: list[str] | None) -> dict[str, str]:
-    """Read a repeated KEY=VALUE option."""
-    found = {}
-    for text in texts or ():
-        key, equals, value = (part.strip() for part in text.partition("="))
-        if not equals or key in found:
-            raise InputError(f"{flag} takes COL=VALUE, once for each column, not {text!r}")
-        found[key] = value
-    return found
+def announce(verdict: "Verdict", *, as_json: bool) -> NoReturn:
+    """Print a verdict, and exit with its code."""
+    if as_json:
+        say_json(record(verdict))
+    elif verdict.certified:
+        say(f"{verdict.verdict.capitalize()}, certified: {verdict.claim}. {verdict.reason}")
+    elif verdict:
+        say(f"{verdict.claim}. {verdict.reason}")
+    else:
+        say(f"Cannot tell whether {verdict.claim}. {verdict.reason}")
+    raise typer.Exit(Exit.DONE if verdict else Exit.CANNOT_TELL)
+
+
+def pairs(name: str, texts: list[str] | None) -> dict[str, str]:
+    from spurious.holdout import arguments
+
+    return arguments.pairs(name, texts)

@@ -1,4 +1,4 @@
-"""`spurious holdout status` and `report`."""
+"""`spurious holdout status`, `report` and `ids`."""
 
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -9,9 +9,9 @@ from spurious.cli import options
 from spurious.cli.holdout.shared import (
     File,
     open_holdout,
-    status_record,
+    record,
 )
-from spurious.cli.output import say, say_json, say_table
+from spurious.cli.output import say, say_json, say_lines, say_table
 
 if TYPE_CHECKING:
     pass
@@ -23,7 +23,7 @@ def status(file: File, as_json: options.Json = False) -> None:
 
     ledger = open_holdout(file).status()
     if as_json:
-        say_json(status_record(ledger))
+        say_json(record(ledger))
         return
     say(
         reports.overview(ledger),
@@ -31,6 +31,8 @@ def status(file: File, as_json: options.Json = False) -> None:
         *(reports.final(ledger.final) if ledger.final else ["Not closed."]),
     )
     for header, rows in [
+        (reports.RANKS_HEADER, reports.rank_rows(ledger.final)),
+        (reports.CHAMPIONS_HEADER, reports.champion_rows(ledger)),
         (reports.GENERATIONS_HEADER, reports.generation_rows(ledger)),
         (reports.CHECKS_HEADER, reports.check_rows(ledger)),
         reports.leaders(ledger),
@@ -51,10 +53,26 @@ def report(
     from spurious.holdout.report import page
     from spurious.tables.output import write_atomically
 
-    ledger, out = open_holdout(file).status(), out or Path(f"{file}.html")
-    options.check_outputs(out, inputs=(file,))
-    write_atomically(out, page(ledger, file.name))
+    ledger, served = open_holdout(file).status(), "://" in file
+    out = out or Path("holdout.html" if served else f"{file}.html")
+    options.check_outputs(out, inputs=(Path(file),))
+    write_atomically(out, page(ledger, file if served else Path(file).name))
     if as_json:
         say_json({"out": str(out)})
     else:
         say(f"Wrote {out}")
+
+
+def ids(
+    file: File,
+    only_open: Annotated[
+        bool, Option("--open", help="Only the cases that may be studied.")
+    ] = False,
+    as_json: options.Json = False,
+) -> None:
+    """List the rows' ids, one a line."""
+    listed = open_holdout(file).ids(open=only_open)
+    if as_json:
+        say_json({"ids": listed})
+    else:
+        say_lines(listed)

@@ -10,6 +10,7 @@ import numpy as np
 
 from spurious.core.arrays import Indices
 from spurious.core.errors import InputError, option
+from spurious.holdout.inputs.grades import GRADES
 from spurious.holdout.inputs.predictions import finite
 from spurious.holdout.metrics.metric import Metric
 from spurious.holdout.settings import Settings
@@ -91,7 +92,7 @@ def refuse_other_scores(
         return
     low, high = metric.range
     for column in others:
-        seen = column.take(open_places[:_SAMPLE]).with_flags_as_numbers()
+        seen = column.take(open_places[:_SAMPLE]).with_words(GRADES)
         values, few = seen.reading().values, len(seen.dictionary[0]) <= _FEW_GRADES
         in_range = np.mean((low <= values) & (values <= high)) > 0.5
         if in_range or (few and fold(chosen.name) == "prediction" and _GRADED.search(column.name)):

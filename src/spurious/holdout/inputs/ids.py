@@ -105,16 +105,24 @@ def join(given: Ids, known: Ids, advice: str) -> Indices:
         and (order := places(pc.replace_substring_regex(given, ":00$", ""), known)) is not None
     ):
         return order
+    refuse_unmatched(missing, _lacking(given, known), advice)
+    raise AssertionError("unequal lists of distinct ids must differ in some id")
+
+
+def refuse_unmatched(missing: Ids, unknown: Ids, advice: str = "") -> None:
     faults = [
         f"{len(ids):,} {fault} ({list_few(ids, 3)})"
-        for fault, ids in [("missing", missing), ("unknown", _lacking(given, known))]
+        for fault, ids in [("missing", missing), ("unknown", unknown)]
         if len(ids)
     ]
-    raise InputError(f"the ids must be exactly the holdout's: {'; '.join(faults)}{advice}")
+    if faults:
+        raise InputError(f"the ids must be exactly the holdout's: {'; '.join(faults)}{advice}")
 
 
 def among(ids: Ids, others: Ids) -> Ids:
-    return ids.filter(pc.is_in(ids, value_set=others))
+    """Return the ids that the others hold too, even if one side has made 1000 into 1000.0."""
+    bare, known = (pc.replace_substring_regex(x, r"^(-?\d+)\.0+$", r"\1") for x in (ids, others))
+    return ids.filter(pc.is_in(bare, value_set=known))
 
 
 def _lacking(ids: Ids, others: Ids) -> Ids:

@@ -12,7 +12,8 @@ from numpy.typing import NDArray
 
 from spurious.core.arrays import Floats, Indices
 from spurious.core.errors import InputError, option
-from spurious.holdout.inputs.rows import refuse_empty, refuse_mostly_clipped
+from spurious.holdout.inputs.grades import read_scores
+from spurious.holdout.inputs.rows import refuse_empty
 from spurious.holdout.settings import Settings
 from spurious.tables.classes import NO_CLASS
 from spurious.tables.frames import as_column
@@ -37,16 +38,18 @@ def interpret(
     settings: Settings,
     threshold: float | None,
     is_open: NDArray[np.bool_],
+    settled: bool = False,
 ) -> dict[str, Predictions]:
     """Read the columns, whose row `order[i]` is the holdout's row i, in each form that they allow.
 
-    The form that the holdout's own metric reads is required.
+    The form that the holdout's own metric reads is required. `settled` says that scores of
+    the user's own have been read already.
     """
     metric, first, positive = settings.metric, columns[0], settings.classes.positive
     if threshold is not None and positive == NO_CLASS:
         raise InputError(f"{option('threshold')} is for labels of two classes")
     if metric.reads == "scores":
-        return {"scores": _own_scores(first, order, settings, is_open)}
+        return {"scores": _own_scores(first, order, settings, is_open, settled)}
     if metric.reads == "amounts":
         digest = _digest_numbers(_widened(first)[order])
         return {"amounts": Predictions(finite(first)[order], digest)}
@@ -164,24 +167,15 @@ def _fill(table: Floats, chances: list[Floats], order: Indices, positive: int) -
 
 
 def _own_scores(
-    column: Column, order: Indices, settings: Settings, is_open: NDArray[np.bool_]
+    column: Column, order: Indices, settings: Settings, is_open: NDArray[np.bool_], settled: bool
 ) -> Predictions:
-    """Check the open rows only: the sealed scores are the secret, so they can raise nothing."""
-    metric, binary = settings.metric, not settings.metric.needs_bounds
-    column = column.with_flags_as_numbers() if binary else column
-    open_part = column.take(order[is_open])
-    readable = finite(open_part)
-    if binary and not np.isin(readable, [0, 1]).all():
-        raise InputError("pass-rate takes 0 or 1; for other scores use the metric score")
-    low, high = metric.range
-    too_good = readable < low if metric.lower_is_better else readable > high
-    refuse_mostly_clipped(too_good, "open scores are better than any in", metric)
-    values = np.empty(len(order))
-    values[is_open] = readable
-    values[~is_open] = column.take(order[~is_open]).read_like(open_part)
+    if settled:
+        values = column.numbers()[order]
+        return Predictions(values, _digest_numbers(values[is_open]))
+    values, open_part = read_scores(column, order, is_open, settings.metric)
     # A sealed cell can change how a list's open cells are stored, but not what they print as.
-    digest, former = (_digest_numbers(kept.copy()) for kept in (readable, _widened(open_part)))
-    return Predictions(values, digest, former)
+    digests = map(_digest_numbers, (values[is_open], _widened(open_part).copy()))
+    return Predictions(values, *digests)
 
 
 def finite(column: Column) -> Floats:

@@ -1,6 +1,5 @@
 """Read the rows that a holdout is made or renewed with, or refuse them as a whole."""
 
-from operator import length_hint
 from typing import NamedTuple
 
 import numpy as np
@@ -10,14 +9,12 @@ from numpy.typing import NDArray
 from spurious.core.arrays import Floats, Indices
 from spurious.core.errors import InputError, option
 from spurious.core.splitting import split_stream
-from spurious.holdout.inputs.ids import index_of, refuse_repeats
-from spurious.holdout.inputs.slices import slice_columns
+from spurious.holdout.inputs.given import Given, require_size
+from spurious.holdout.inputs.ids import refuse_repeats
 from spurious.holdout.metrics.metric import Metric
-from spurious.tables.frames import as_column
 from spurious.tables.table import Column
 from spurious.tables.text import list_few, quote
 
-MOST_ROWS = 10_000_000
 _FEW_CLIPPED = 10
 
 
@@ -29,34 +26,23 @@ class Batch(NamedTuple):
     slices: dict[str, Column]
 
     @classmethod
-    def of(
-        cls, metric: type[Metric], labels: object, ids: object, groups: object, slices: object
-    ) -> "Batch":
-        given = [("labels", labels), ("ids", ids), ("groups", groups)]
-        for _, cells in given:
-            if length_hint(cells) > MOST_ROWS:
-                require_size(length_hint(cells))  # Before any is converted.
-        label_column, id_column, group_column = (
-            None if cells is None else as_column(cells, name) for name, cells in given
-        )
-        id_column = index_of(labels) if id_column is None else id_column
+    def of(cls, metric: type[Metric], given: Given) -> "Batch":
+        label_column, group_column = given.roles.get("labels"), given.roles.get("groups")
+        id_column = given.roles.get("ids", given.roles.get("index"))
         rows = _count(label_column, id_column, group_column)
-        if (labels is None) != (metric.labels is None):
+        if (label_column is None) != (metric.labels is None):
             raise InputError(
                 f"{metric.name} needs labels; give them with {option('labels')}"
-                if labels is None
+                if label_column is None
                 else f"{metric.name} takes your own scores and no labels; leave out "
                 f"{option('labels')}"
             )
-        columns = slice_columns(slices, rows)
-        if columns and groups is not None:
+        columns = {name: given.table.column(name) for name in given.table.names}
+        if columns and len(given.table) != rows:
+            raise InputError(f"the slice columns have {len(given.table):,} rows, not {rows:,}")
+        if columns and group_column is not None:
             raise InputError("no theorem here covers slices of grouped rows; leave one out")
         return cls(rows, label_column, id_column, group_column, columns)
-
-
-def require_size(rows: int) -> None:
-    if not 2 <= rows <= MOST_ROWS:
-        raise InputError(f"a holdout takes from 2 to {MOST_ROWS:,} rows, not {rows:,}")
 
 
 def _count(labels: Column | None, ids: Column | None, groups: Column | None) -> int:

@@ -1,32 +1,18 @@
 """Slice columns: a code for each row, and names in a space whose size tells nothing of them."""
 
 import json
-from collections.abc import Mapping, Sequence
-from typing import Any
+from collections.abc import Sequence
 
 import numpy as np
 from numpy.typing import NDArray
 
 from spurious.core.arrays import Indices
-from spurious.core.errors import InputError, option
-from spurious.tables.frames import as_table
+from spurious.core.errors import InputError
 from spurious.tables.table import Column
-from spurious.tables.text import category_key, quote
+from spurious.tables.text import category_key, fold, quote
 
 MOST_VALUES = 1000
 _NAME_BYTES = 60_000
-
-
-def slice_columns(slices: Any, rows: int) -> dict[str, Column]:
-    """Read a frame, or a mapping from names to columns."""
-    if slices is None or (isinstance(slices, Mapping) and not slices):
-        return {}
-    if not (isinstance(slices, Mapping) or hasattr(slices, "columns")):
-        raise InputError(f"{option('slices')} takes named columns, as in {{'region': regions}}")
-    table = as_table(slices)
-    if len(table) != rows:
-        raise InputError(f"the slice columns have {len(table):,} rows, not {rows:,}")
-    return {name: table.column(name) for name in table.names}
 
 
 def encode(
@@ -44,6 +30,13 @@ def encode(
     names: dict[str, str] = {}
     for text in [*known, *(texts[code] for code in shown[np.argsort(first)]), *texts]:
         names.setdefault(category_key(text), text)
+    folded = {fold(name): name for name in known}
+    for text in list(names.values())[len(known) :]:
+        if fold(text) in folded:
+            raise InputError(
+                f"the slice {quote(column.name)} has {quote(text)} where it had "
+                f"{quote(folded[fold(text)])}; spell them alike"
+            )
     packed = json.dumps(list(names.values()), ensure_ascii=False).encode()
     if len(names) > MOST_VALUES or len(packed) > _NAME_BYTES:
         raise too_many

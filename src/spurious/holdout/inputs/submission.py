@@ -3,18 +3,17 @@
 Nothing here sees a label, so a refusal can reveal nothing about one.
 """
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 
 from spurious.core.arrays import Indices
 from spurious.core.errors import InputError, option
 from spurious.holdout.inputs.columns import as_target, choose, named, none_fits, others_than
-from spurious.holdout.inputs.ids import Ids, index_of, is_numbered, join, places, row_numbers
+from spurious.holdout.inputs.given import Given
+from spurious.holdout.inputs.ids import Ids, join, places, row_numbers
 from spurious.holdout.settings import Settings
-from spurious.tables.frames import as_column, as_table
 from spurious.tables.table import Column, Table
 from spurious.tables.text import list_few, quote
 
@@ -39,33 +38,27 @@ class Submission:
     as_target: bool = False
     """Whether the column was chosen for having the labels' name."""
     notes: tuple[str, ...] = ()
-    table_order: tuple[str, ...] = ()
 
     @classmethod
     def of(
-        cls,
-        data: Any,
-        settings: Settings,
-        *,
-        ids: object,
-        column: str | None,
-        thresholded: bool,
+        cls, given: Given, settings: Settings, *, column: str | None, thresholded: bool
     ) -> "Submission":
-        if isinstance(data, Table | Mapping) or hasattr(data, "columns"):
-            found = cls._of_table(as_table(data), settings, column, thresholded)
+        table = given.table
+        if given.shape in ("table", "counted"):
+            found = cls._of_table(table, settings, column, thresholded)
             # pandas numbers a bare matrix's columns, and the numbers pass for classes.
-            if found.columns[1:] and type(getattr(data, "columns", None)).__name__ == "RangeIndex":
+            if found.columns[1:] and given.shape == "counted":
                 found = replace(found, notes=_check_order(settings))
-            elif found.columns[1:] and _counted(found.table_order, settings):
+            elif found.columns[1:] and _counted(table.names, settings):
                 found = replace(found, notes=(_COUNTED,))
-        elif column is not None:
+        elif given.shape == "rows" or (column is not None and given.shape in ("matrix", "column")):
             raise InputError(f"{option('column')} needs a table with named columns; leave it out")
-        elif _is_matrix(data):
-            found = cls._of_matrix(as_table(data), settings)
+        elif given.shape == "matrix":
+            found = cls._of_matrix(table, settings)
         else:
-            found = cls([as_column(data, "predictions")])
-        given = found.ids if ids is None else as_column(ids, "ids")
-        return replace(found, ids=given, index=index_of(data), numbered=is_numbered(data))
+            found = cls([table.column(table.names[0])])
+        ids, index = given.roles.get("ids", found.ids), given.roles.get("index")
+        return replace(found, ids=ids, index=index, numbered=given.numbered)
 
     @classmethod
     def _of_table(
@@ -81,7 +74,7 @@ class Submission:
         if not (columns := usual or as_target(table, settings, settings.target)):
             raise none_fits(table, settings)
         spare = tuple(others_than(table, columns, settings))
-        return cls(columns, ids, spare=spare, as_target=not usual, table_order=table.names)
+        return cls(columns, ids, spare=spare, as_target=not usual)
 
     @classmethod
     def _of_matrix(cls, table: Table, settings: Settings) -> "Submission":
@@ -145,17 +138,9 @@ def _check_order(settings: Settings) -> tuple[str, ...]:
     if settings.ordered is None:
         return (
             f"the columns were read in the order {list_few(settings.classes.names)}, which is "
-            "wrong "
-            f"for a model trained on these classes as text; to be sure, {advice}",
+            f"wrong for a model trained on these classes as text; to be sure, {advice}",
         )
     raise InputError(
         "the classes sort one way as text and another as numbers, so the order of the columns is "
         f"in doubt; {advice}, or list `classes` in order when making the holdout"
     )
-
-
-def _is_matrix(data: Any) -> bool:
-    if hasattr(data, "shape"):
-        return len(data.shape) == 2 and bool(data.shape[1] > 1)
-    first = data[0] if isinstance(data, list | tuple) and data else None
-    return np.ndim(first) == 1 and np.size(first) > 1  # type: ignore[arg-type]

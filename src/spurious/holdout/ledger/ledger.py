@@ -13,9 +13,22 @@ from msgspec.structs import replace
 from spurious.core.errors import HoldoutClosed, InputError
 from spurious.holdout.ledger import store
 from spurious.holdout.ledger.checked import Checked
-from spurious.holdout.ledger.records import Claim, Decision, Final, Generation, Head, Model, Rows
+from spurious.holdout.ledger.records import (
+    Claim,
+    Decision,
+    Entry,
+    Final,
+    Generation,
+    Head,
+    Model,
+    Rows,
+    Run,
+    Submitter,
+)
 from spurious.holdout.settings import Settings
 from spurious.tables.text import list_few, quote
+
+_NOBODY = "0" * 12
 
 
 @contextmanager
@@ -107,6 +120,14 @@ class Ledger:
             )
         return model
 
+    def require_graded(self, *names: str | None) -> None:
+        for name in filter(None, names):
+            if not self.model(name).graded:
+                raise InputError(
+                    f"{quote(name)} was graded on the open cases alone; force its challenge, to "
+                    "have the sealed ones graded"
+                )
+
     def put_model(self, model: Model) -> None:
         self.data.put(f"model/{model.name}", model)
         self._advance(models=max(self.head.models, model.number))
@@ -135,12 +156,56 @@ class Ledger:
         """Whether some check of this generation has certified it."""
         return bool(self.data.get(self._key("better", (model, against, metric)), bool))
 
-    def lead_to_beat(self, claim: Claim) -> float:
-        """The largest open lead among undecided claims like this one, or 0."""
-        return self.data.get(self._back_off(claim), float) or 0.0
+    def lead_to_beat(self, claim: Claim, who: str) -> float:
+        """The largest open lead among this submitter's undecided claims like this one, or 0."""
+        return self.data.get(self._back_off(claim, who), float) or 0.0
 
-    def set_lead_to_beat(self, claim: Claim, lead: float) -> None:
-        self.data.put(self._back_off(claim), float(lead))
+    def set_lead_to_beat(self, claim: Claim, who: str, lead: float) -> None:
+        self.data.put(self._back_off(claim, who), float(lead))
+
+    def entries(self) -> list[Entry]:
+        return list(self.data.under("entry/", Entry))
+
+    def entry(self, name: str) -> Entry | None:
+        number = self.data.get(self._key("entered", name), str)
+        return None if number is None else self.data.require(f"entry/{number}", Entry)
+
+    def champion(self) -> str | None:
+        number = self.data.get("champion", str) or _NOBODY
+        return None if number == _NOBODY else self.data.require(f"entry/{number}", Entry).name
+
+    def add_entry(self, entry: Entry) -> None:
+        key = self._key("entered", entry.name)
+        if (number := self.data.get(key, str)) is None:
+            self._advance(entries=self.head.entries + 1)
+            self.data.put(key, number := f"{self.head.entries:012}")
+        self.data.put(f"entry/{number}", entry)
+        self.data.put(
+            "champion", number if entry.promoted else self.data.get("champion", str) or _NOBODY
+        )
+
+    def submitter(self, who: str) -> Submitter:
+        return self.data.get(self._key("submitter", who), Submitter) or Submitter()
+
+    def put_submitter(self, who: str, record: Submitter) -> None:
+        if who:
+            self.data.put(self._key("submitter", who), record)
+            self.data.put("contest", True)
+
+    def is_contest(self) -> bool:
+        """Whether any submitter has entered."""
+        return bool(self.data.get("contest", bool))
+
+    def run(self) -> Run | None:
+        runs = self.data.get("run", list[Run])
+        return runs[0] if runs else None
+
+    def start_run(self, run: Run) -> None:
+        self.data.put("run", [run])
+
+    def end_run(self) -> None:
+        if self.run():
+            self.data.put("run", [])
 
     def final(self, generation: int | None = None) -> Final | None:
         return self.data.get(f"final/{generation or self.head.generation:09}", Final)
@@ -155,8 +220,8 @@ class Ledger:
                 "are spent; `status` shows the result, and `renew` goes on with new rows"
             )
 
-    def _back_off(self, claim: Claim) -> str:
-        return self._key("back-off", (claim.metric, claim.against, claim.where))
+    def _back_off(self, claim: Claim, who: str) -> str:
+        return self._key("back-off", (claim.metric, claim.against, claim.where, who))
 
     def _key(self, kind: str, subject: object) -> str:
         digest = hashlib.sha256(msgspec.msgpack.encode(subject)).hexdigest()[:32]

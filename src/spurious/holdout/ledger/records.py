@@ -21,6 +21,7 @@ class Head(Struct, frozen=True):
     models: int = 0
     checks: int = 0
     """In this generation."""
+    entries: int = 0
 
 
 class Slice(Struct, frozen=True):
@@ -49,6 +50,7 @@ class Generation(Struct, frozen=True):
     open_units: int
     sealed_units: int
     schedule: str
+    request: str = ""
     time: str = field(default_factory=_now)
 
 
@@ -66,6 +68,12 @@ class Model(Struct, frozen=True):
     clipped: float | None
     outputs: dict[str, Output]
     """Its predictions by row, in each form that some metric reads."""
+    who: str = ""
+    """Its submitter, unless that was the owner."""
+    graded: bool = True
+    """False while a grader has been run on the open cases alone."""
+    source: str = ""
+    """A digest of the file that was graded."""
 
 
 class Guarded(Struct, frozen=True, order=True):
@@ -86,6 +94,8 @@ class Claim(Struct, frozen=True):
     bar: float
     where: Where = ()
     guards: tuple[Guarded, ...] = ()
+    grader_ran: bool = False
+    """If set, the claim is only that a grader gave the model a score on every sealed case."""
 
 
 class Decision(Struct, frozen=True):
@@ -124,7 +134,41 @@ class Final(Struct, frozen=True):
     clipped: Shares
     missing: dict[str, int] = {}
     mended: bool = False
+    ranks: dict[str, tuple[int, int]] = {}
+    """The best and the worst rank that each of some entries can have."""
     time: str = field(default_factory=_now)
+
+
+class Entry(Struct, frozen=True):
+    """A challenge that reached the sealed rows, or that had nobody to beat."""
+
+    name: str
+    who: str
+    generation: int
+    claim: Claim | None
+    promoted: bool
+    time: str = field(default_factory=_now)
+
+
+class Run(Struct, frozen=True):
+    """A grader's run on the sealed cases, with what its provisional "undecided" replaced."""
+
+    claim: Claim
+    who: str
+    lead_before: float
+    undecided_before: int
+
+
+class Submitter(Struct, frozen=True):
+    """In one generation."""
+
+    entries: int = 0
+    undecided: int = 0
+
+
+class Token(Struct, frozen=True):
+    who: str
+    role: str
 
 
 SCALED = "scaled"

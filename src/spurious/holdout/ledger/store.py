@@ -1,11 +1,12 @@
 """The holdout's file: its making, recognition and transactions (docs/reference/formats.md)."""
 
+import math
 import os
 import sqlite3
 import tempfile
 import time
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path, PurePath
 from typing import Any
 from urllib.parse import quote
@@ -89,11 +90,30 @@ def transaction(database: sqlite3.Connection, path: Path, *, write: bool) -> Ite
     database.execute("COMMIT")
 
 
+@contextmanager
+def turn(path: Path) -> Iterator[None]:
+    """Hold a lock that leaves the holdout free to read and write, and that a kill releases."""
+    try:
+        lock = Path(f"{path}-turn")
+        with suppress(FileExistsError):  # Opening it again would drop this process's lock on it.
+            lock.touch(0o600, exist_ok=False)
+        database = _connect(lock)
+        database.patience = math.inf  # A grader may take hours.
+        database.execute("PRAGMA journal_mode = OFF")
+        database.execute("BEGIN IMMEDIATE")
+    except (OSError, sqlite3.Error) as error:
+        raise StorageError(f"cannot take a turn at {path}: {error}; no answer was given") from None
+    with closing(database):
+        yield
+
+
 class _Patient(sqlite3.Connection):
     """Waits for a lock in short naps, between which Python handles signals."""
 
+    patience: float | None = None
+
     def execute(self, sql: str, parameters: Any = (), /) -> sqlite3.Cursor:
-        deadline = time.monotonic() + _PATIENCE
+        deadline = time.monotonic() + (self.patience or _PATIENCE)
         while True:
             try:
                 return super().execute(sql, parameters)
@@ -102,7 +122,7 @@ class _Patient(sqlite3.Connection):
                     raise
 
 
-def _connect(path: Path) -> sqlite3.Connection:
+def _connect(path: Path) -> _Patient:
     database = sqlite3.connect(
         f"{_uri(path)}?mode=rw", uri=True, isolation_level=None, timeout=_NAP, factory=_Patient
     )

@@ -43,6 +43,7 @@ def _convert(old: sqlite3.Connection, new: sqlite3.Connection) -> Ledger:
         failure_prob=design["failure_prob"],
         grouped=design["grouped"],
         id_column=design["id_column"],
+        positive_declared=True,  # It cannot be declared again, and every statement names it.
     )
     ledger = Ledger.start(new, settings)
     add, units = ledger.data.add, np.frombuffer(fixed["units"], "<i4")

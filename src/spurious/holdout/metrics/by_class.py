@@ -19,6 +19,9 @@ class Auc(Metric):
     two_classes = True
     undefined = "they hold one class only"
 
+    def applies(self, labels: Floats) -> bool:
+        return 0 < int(np.count_nonzero(labels == self.classes.positive)) < len(labels)
+
     def observe(self, outputs: NDArray[Any], labels: Floats) -> NDArray[Any]:
         return outputs
 
@@ -28,11 +31,14 @@ class Auc(Metric):
 
 class _Ratio(Metric):
     rule: ClassVar[ratios.Rule]
-    two_classes = one_sided = True
+    two_classes = True
 
     @property
     def terms(self) -> str:
         return f"positive class {self.classes.names[self.classes.positive]!r}"
+
+    def applies(self, labels: Floats) -> bool:
+        return bool(np.any((labels == self.classes.positive) == self.rule.hit[0]))
 
     def observe(self, outputs: NDArray[Any], labels: Floats) -> NDArray[Any]:
         return np.asarray(outputs == self.classes.positive)

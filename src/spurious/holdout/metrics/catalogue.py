@@ -40,7 +40,7 @@ _SPELLINGS = {
 _SUBSTITUTES = {
     "average-precision|pr-auc|auc-?pr|auprc|^ap$": "auc, with a guard on precision or recall",
     "micro": "accuracy, which it equals",
-    "macro|weighted|samples|ov[or]|mcc|matthews|kappa": "balanced-accuracy, or guards by class",
+    "macro|weighted|samples|ov[or]|mcc|matthews|kappa": "balanced-accuracy",
     "^r2|variance": "mse or rmse, which rank models the same way",
     "fbeta|^f[0-9]|jaccard": "f1, or precision with a guard on recall",
     "mape|percentage|median|msle|log-error|max-error": "mae, if need be of the logarithms",
@@ -48,6 +48,8 @@ _SUBSTITUTES = {
 
 
 def metric_named(name: object) -> type[Metric]:
+    if not (isinstance(name, str) or callable(name)):
+        raise InputError(f"a metric is one name, such as auc, not {quote(name)}")
     if not isinstance(name, str):
         raise InputError(
             "the metric must be a name: code of your own would see sealed labels. Compute "

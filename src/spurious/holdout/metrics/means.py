@@ -27,25 +27,27 @@ class MeanMetric(Metric):
         low, high = self.range
         with np.errstate(all="ignore"):
             scores = self.scores(outputs, labels)
-            above_worst = high - scores if self.lower_is_better else scores - low
-            return np.asarray(np.clip(above_worst / (high - low), 0.0, 1.0))
+            from_low = low - scores if self.lower_is_better else scores - low
+            return np.asarray(np.clip(from_low / (high - low), self.worst, self.worst + 1))
 
     def evidence(self, sample: Sample) -> Evidence:
-        worst, best = _filled(sample.new, sample.units)
+        worst, best = _filled(sample.new, sample.units, self.worst)
         if sample.old is None:
-            return Mean(worst, best, 0.0, 1.0)
-        old_worst, old_best = _filled(sample.old, sample.units)
+            return Mean(worst, best, self.worst, self.worst + 1)
+        old_worst, old_best = _filled(sample.old, sample.units, self.worst)
         low = worst - old_best
         return Mean(
             low, low if best is worst and old_best is old_worst else best - old_worst, -1, 1
         )
 
 
-def _filled(scores: NDArray[Any], units: Indices | None) -> tuple[Floats, Floats]:
+def _filled(
+    scores: NDArray[Any], units: Indices | None, worst: float = 0.0
+) -> tuple[Floats, Floats]:
     """Return each unit's score, with missing ones counted as the worst and as the best."""
     scores = scores.astype(np.float64, copy=False)
     gaps = np.isnan(scores)
-    fills = [np.where(gaps, end, scores) for end in (0.0, 1.0)] if gaps.any() else [scores]
+    fills = [np.where(gaps, end, scores) for end in (worst, worst + 1)] if gaps.any() else [scores]
     if units is not None:
         fills = [np.bincount(units, filled) / np.bincount(units) for filled in fills]
     return fills[0], fills[-1]
@@ -150,20 +152,21 @@ class RootSquaredError(AbsoluteError):
 
     name = "rmse"
     relative = True
+    undefined = "the old model makes no error"
 
     def observe(self, outputs: NDArray[Any], labels: Floats) -> NDArray[Any]:
-        return 1 - (self.scores(outputs, labels) / self.range[1]) ** 2
+        return -((self.scores(outputs, labels) / self.range[1]) ** 2)
 
     def evidence(self, sample: Sample) -> Evidence:
         if sample.old is None:
             return super().evidence(sample)
-        return RelativeGain(*(_filled(1 - s, sample.units)[0] for s in (sample.new, sample.old)))
+        return RelativeGain(*(_filled(-s, sample.units)[0] for s in (sample.new, sample.old)))
 
     def scaled(self, score: float) -> float:
-        return 1 - (score / self.range[1]) ** 2
+        return -((score / self.range[1]) ** 2)
 
     def unscaled(self, share: float) -> float:
-        return self.range[1] * math.sqrt(max(1 - share, 0.0))
+        return self.range[1] * math.sqrt(abs(share))
 
 
 class OwnScore(_Bounded):
@@ -190,4 +193,4 @@ class PassRate(MeanMetric):
     reads = "scores"
 
     def scores(self, outputs: NDArray[Any], labels: Floats) -> Floats:
-        return np.where((outputs == 0) | (outputs == 1), outputs, np.nan)
+        return outputs

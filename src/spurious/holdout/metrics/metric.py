@@ -41,8 +41,6 @@ class Metric(ABC):
     clipping: ClassVar[bool] = False
     takes_groups: ClassVar[bool] = False
     two_classes: ClassVar[bool] = False
-    one_sided: ClassVar[bool] = False
-    """Whether it would change if the other class were the positive one."""
     relative: ClassVar[bool] = False
     """Whether a gain is a share of the old model's score."""
     undefined: ClassVar[str] = "no row counts"
@@ -68,14 +66,23 @@ class Metric(ABC):
         """What a statement must add to the metric's name to be exact."""
         return ""
 
+    @property
+    def worst(self) -> float:
+        """Losses are scaled to [−1, 0], where the small ones keep their digits."""
+        return -1.0 if self.lower_is_better else 0.0
+
+    def applies(self, labels: Floats) -> bool:
+        """Whether rows with these labels can show the metric at all."""
+        return True
+
     def scaled(self, score: float) -> float:
-        """Put a score on the scale of the evidence: from 0 to 1, with 1 the best."""
+        """Put a score on the evidence's scale, from `worst` to one more than that."""
         low, high = self.range
-        return (high - score if self.lower_is_better else score - low) / (high - low)
+        return (low - score if self.lower_is_better else score - low) / (high - low)
 
     def unscaled(self, share: float) -> float:
         low, high = self.range
-        return high - share * (high - low) if self.lower_is_better else low + share * (high - low)
+        return low + (-share if self.lower_is_better else share) * (high - low)
 
     def shown(self, value: float, *, gain: bool) -> float:
         """Put the evidence's value in the user's units."""

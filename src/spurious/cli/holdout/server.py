@@ -1,0 +1,67 @@
+"""`spurious holdout token` and `serve`."""
+
+import sys
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from spurious.cli import options
+from spurious.cli.holdout.scores import Grader, Timeout
+from spurious.cli.holdout.shared import File, open_holdout
+from spurious.cli.output import say, say_json, say_lines
+from spurious.core.errors import InputError
+
+
+def token(
+    file: File,
+    who: Annotated[str, Argument(help="Whose token it is.")],
+    role: Annotated[str, Option(metavar="submitter|owner", help="What it allows.")] = "submitter",
+    revoke: Annotated[bool, Option("--revoke", help="End their token, and make none.")] = False,
+    as_json: options.Json = False,
+) -> None:
+    """Print a new token for a served holdout. It is shown once, and replaces any that WHO had."""
+    from spurious.holdout import calls
+
+    made = open_holdout(file)._ask(calls.IssueToken(who, role, revoke))
+    if as_json:
+        say_json({"who": who, "role": None if revoke else role, "token": made})
+    else:
+        say_lines([made or f"Revoked the token of {who}."])
+
+
+def serve(
+    file: Annotated[Path, Argument(help="The holdout.")],
+    host: Annotated[str, Option(help="The address to listen on.")] = "127.0.0.1",
+    port: Annotated[int, Option(help="0 takes any that is free.")] = 8000,
+    public: Annotated[bool, Option("--public", help="Show the page with no token.")] = False,
+    grader: Grader = None,
+    timeout: Timeout = 600,
+    margin: Annotated[float, Option(min=0, help="The gain that a challenge must exceed.")] = 0.0,
+    cap: Annotated[int, Option(min=1, max=100, help="Undecided checks for each submitter.")] = 3,
+    entries: Annotated[int, Option(min=1, help="Stored entries for each submitter.")] = 200,
+    as_json: options.Json = False,
+) -> None:
+    """Serve a holdout over HTTP, so that submitters can challenge without reading it.
+
+    With --grader they upload a file, whose path is added to the command.
+    """
+    from spurious.holdout import calls
+    from spurious.holdout.graders import Command
+    from spurious.holdout.holdout import Holdout
+    from spurious.holdout.remote import server
+    from spurious.holdout.remote.desk import Desk
+
+    holdout = Holdout.open(file)
+    command = None if grader is None else Command.of(grader, timeout)
+    if command and holdout._ask(calls.GetAbout()).settings.metric.reads != "scores":
+        raise InputError("--grader needs a holdout made for pass-rate, score or loss")
+    app = server.application(Desk(holdout.path, command, cap, entries, margin), public=public)
+    with server.listen(host, port) as listener:
+        url = f"http://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}"
+        if as_json:
+            say_json({"url": url})
+        else:
+            say(f"Serving {file} at {url}", "It has no TLS: for other hosts, put a proxy in front.")
+        sys.stdout.flush()
+        server.serve(app, listener)

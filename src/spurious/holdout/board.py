@@ -1,0 +1,156 @@
+"""Challenges: each entry is tested against the champion of the moment, and promoted if certified.
+
+The metric is fixed and no margin is negative, so every champion beats all earlier ones.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from msgspec.structs import replace
+
+from spurious.core.arrays import Floats
+from spurious.core.errors import InputError, option
+from spurious.holdout.arguments import number
+from spurious.holdout.caller import Caller
+from spurious.holdout.claims import comparison
+from spurious.holdout.ledger.ledger import Ledger, open_ledger
+from spurious.holdout.ledger.records import Claim, Decision, Entry, Output, Run
+from spurious.holdout.results import Challenge, Comparison
+from spurious.holdout.sides import Sides
+from spurious.holdout.spending import schedule_before, schedule_now
+from spurious.holdout.verdicts import Hearing
+from spurious.tables.text import quote
+
+
+class Terms(NamedTuple):
+    margin: float = 0.0
+    force: bool = False
+
+    def checked(self) -> "Terms":
+        if number("margin", self.margin) < 0:
+            raise InputError(f"a champion must be better, so {option('margin')} cannot be negative")
+        return self
+
+
+def contest(caller: Caller, name: str, terms: Terms) -> Challenge | None:
+    """Decide a scored entry's challenge.
+
+    If its sealed cases have yet to be graded, and need to be, return None: the check is then on
+    record as undecided, until `finish` has their scores.
+    """
+    with caller.checking() as ledger:
+        if answer := recorded(ledger, name):
+            return answer[0]
+        model, champion, sides = ledger.model(name), ledger.champion(), Sides(ledger)
+        first = champion in (None, name)
+        spent = ledger.submitter(caller.who).undecided
+        capped = bool(caller.who) and spent >= caller.cap
+        if first and model.graded:
+            ledger.add_entry(Entry(name, caller.who, ledger.head.generation, None, True))
+            return _first(ledger, name, "first")
+        if first and capped:
+            raise InputError(f"all {caller.cap} undecided checks of {quote(caller.who)} are spent")
+        if champion is None or first:
+            claim = Claim(name, None, ledger.settings.metric_name, 0.0, grader_ran=True)
+            _record_run(ledger, claim, ran=False)
+        else:
+            claim = comparison(ledger.settings, sides, name, champion, terms.margin)
+            hearing = Hearing(ledger, sides, claim, caller.who)
+            if early := hearing.without_sealed_rows(Comparison, force=terms.force):
+                if early[0].certified:  # By an earlier comparison.
+                    ledger.add_entry(Entry(name, caller.who, ledger.head.generation, claim, True))
+                return _result(ledger, name, early[0])
+            if capped:
+                return _result(ledger, name, hearing.over_cap(Comparison, caller.cap))
+            if model.graded:
+                hearing.record(certified=(certified := hearing.passes_on_sealed_rows()))
+                _enter(ledger, claim, caller.who, spent, promoted=certified)
+                return _result(ledger, name, hearing.checked(Comparison, certified=certified))
+        lead = ledger.lead_to_beat(claim, caller.who)
+        if not first:
+            hearing.record(certified=False)
+        ledger.put_model(replace(model, graded=True))  # With no sealed score, if nothing comes.
+        _enter(ledger, claim, caller.who, spent, promoted=False)
+        ledger.start_run(Run(claim, caller.who, lead, spent))
+        return None
+
+
+def finish(caller: Caller, name: str, scores: Floats) -> Challenge:
+    """Store a run's sealed scores, and certify its check if it passes and none has come between."""
+    with open_ledger(caller.path, write=True) as ledger:
+        run = ledger.run()
+        if run is None or run.claim.model != name:
+            if answer := recorded(ledger, name):
+                return answer[0]
+            raise InputError(f"no run of a grader is waiting for the scores of {quote(name)}")
+        model, is_open = ledger.model(name), Sides(ledger).is_open
+        stored = model.outputs["scores"]
+        values = ledger.data.load(stored.values).copy()
+        if len(scores) != np.count_nonzero(~is_open):
+            raise InputError("give one score, or a gap, for each sealed case")
+        usable = np.isfinite(scores) if ledger.settings.bounds else np.isin(scores, [0, 1])
+        values[~is_open] = np.where(usable, scores, np.nan)
+        ledger.data.drop(stored.values)
+        outputs = {"scores": Output(stored.digest, ledger.data.add(values))}
+        ledger.put_model(replace(model, outputs=outputs))
+        ledger.end_run()
+        if run.claim.grader_ran:
+            _record_run(ledger, run.claim, ran=(ran := bool(usable.all())), again=True)
+            _enter(ledger, run.claim, run.who, run.undecided_before, promoted=ran)
+            return _first(ledger, name, "first")
+        ledger.set_lead_to_beat(run.claim, run.who, run.lead_before)
+        hearing = Hearing(ledger, Sides(ledger), run.claim, run.who, again=True)
+        hearing.record(certified=(certified := hearing.passes_on_sealed_rows()))
+        _enter(ledger, run.claim, run.who, run.undecided_before, promoted=certified)
+        return _result(ledger, name, hearing.checked(Comparison, certified=certified))
+
+
+def recorded(ledger: Ledger, name: str) -> list[Challenge]:
+    """Return the answer that this entry has had from the sealed rows, if any. It gets only one."""
+    ledger.refuse_if_closed()
+    if (entry := ledger.entry(name)) is None:
+        return []
+    if entry.claim is None or entry.claim.grader_ran:
+        return [_first(ledger, name, "record")]
+    hearing = Hearing(ledger, Sides(ledger), entry.claim, entry.who)
+    return [_result(ledger, name, v) for v in hearing.without_sealed_rows(Comparison, force=True)]
+
+
+def _enter(ledger: Ledger, claim: Claim, who: str, spent: int, *, promoted: bool) -> None:
+    ledger.add_entry(Entry(claim.model, who, ledger.head.generation, claim, promoted))
+    ledger.put_submitter(who, replace(ledger.submitter(who), undecided=spent + (not promoted)))
+
+
+def _record_run(ledger: Ledger, claim: Claim, *, ran: bool, again: bool = False) -> None:
+    """Whether a first entry's run worked is told, so it is a check of its own."""
+    last = ledger.decision_at(ledger.head.checks) if again else None
+    before = schedule_before(ledger, last) if last else schedule_now(ledger)
+    state = before.checks + 1, before.undecided, before.last_undecided, ledger.head.models
+    ledger.add_decision(Decision(claim, ran, ledger.head.generation, *state, {}))
+
+
+def _first(ledger: Ledger, name: str, source: str) -> Challenge:
+    entry = ledger.entry(name)
+    promoted = bool(entry and entry.promoted)
+    reason = "It had nobody to beat, so nothing is certified about it."
+    if not promoted:
+        reason = (
+            "The grader failed, or gave no score, on some sealed case; nothing more may be shown. "
+            "That counts as an undecided check. Mend the grader, and enter under a new name."
+        )
+    steering = ledger.model(name).steering
+    verdict = Comparison(
+        f"{name!r} is the first champion", False, reason, source, None, {}, steering
+    )
+    return _result(ledger, name, verdict)
+
+
+def _result(ledger: Ledger, name: str, verdict: Comparison) -> Challenge:
+    entry = ledger.entry(name)
+    return Challenge(
+        **vars(verdict),
+        name=name,
+        steering=ledger.model(name).steering,
+        champion=ledger.champion(),
+        promoted=bool(entry and entry.promoted),
+    )

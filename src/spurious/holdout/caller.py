@@ -1,0 +1,49 @@
+"""Who is asking, and when it is their turn to check the sealed rows."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from spurious.holdout.arguments import require_name
+from spurious.holdout.ledger import store
+from spurious.holdout.ledger.ledger import Ledger, open_ledger
+
+CAP = 3
+MOST_ENTRIES = 200
+
+
+@dataclass(frozen=True)
+class Caller:
+    """The owner or, with `who`, a submitter, whose names and limits are their own."""
+
+    path: Path
+    who: str = ""
+    cap: int = CAP
+    """How many undecided checks a submitter may have in one generation."""
+    most_entries: int = MOST_ENTRIES
+    has_turn: bool = False
+
+    def own(self, name: str) -> str:
+        require_name(name)
+        return f"{self.who}/{name}" if self.who else name
+
+    @contextmanager
+    def turn(self) -> Iterator["Caller"]:
+        """Keep all other checks waiting, as a grader's sealed run must."""
+        with store.turn(self.path):
+            yield replace(self, has_turn=True)
+
+    @contextmanager
+    def checking(self) -> Iterator[Ledger]:
+        """Give the ledger for a transaction that no grader's sealed run is waiting on.
+
+        A run that is on record while nobody has the turn was killed, and stays undecided.
+        """
+        with open_ledger(self.path, write=True) as ledger:
+            if self.has_turn or ledger.run() is None:
+                ledger.end_run()
+                yield ledger
+                return
+        with self.turn() as caller, caller.checking() as ledger:
+            yield ledger

@@ -1,0 +1,181 @@
+"""Run a grader. On sealed cases, nothing that it prints or raises gets out."""
+
+import csv
+import logging
+import os
+import shlex
+import signal
+import subprocess
+import sys
+import tempfile
+import time
+import warnings
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import ExitStack, contextmanager, redirect_stderr, redirect_stdout, suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import IO, Any, TypeAlias
+
+import numpy as np
+
+from spurious.core.arrays import Floats
+from spurious.core.errors import InputError, option
+from spurious.holdout.inputs.grades import GRADES
+from spurious.tables.frames import as_column
+from spurious.tables.text import as_text, list_few, quote
+
+Grader: TypeAlias = Callable[[list[str]], Any]
+"""From ids to their scores: in the same order, or as a mapping."""
+
+SECONDS = 3600.0
+_MOST_OUTPUT = 100_000_000
+
+
+class GraderFailed(InputError):
+    """The message is for the grader's owner, as it may quote what the grader printed."""
+
+
+@dataclass(frozen=True)
+class Command:
+    """A program that reads ids, one a line, and writes `id,score` lines. No shell is involved."""
+
+    words: tuple[str, ...]
+    seconds: float = SECONDS
+
+    @classmethod
+    def of(cls, text: str, seconds: float = SECONDS) -> "Command":
+        with suppress(ValueError):
+            if (words := shlex.split(text)) and seconds > 0:
+                return cls(tuple(words), seconds)
+        raise InputError(
+            f"{option('grader')} takes a command and a positive time, not {quote(text)}"
+        )
+
+    def on(self, entry: Path) -> "Command":
+        """Give the command a file, such as a prompt, as its last argument."""
+        return Command((*self.words, str(entry.absolute())), self.seconds)
+
+    def __call__(self, ids: list[str]) -> dict[str, str]:
+        if any("\n" in name or "\r" in name for name in ids):
+            raise InputError("an id holds a line break, so a command cannot be given one a line")
+        with ExitStack() as stack:
+            asked, said, errors = (stack.enter_context(tempfile.TemporaryFile()) for _ in range(3))
+            asked.write("".join(f"{name}\n" for name in ids).encode())
+            asked.seek(0)
+            if fault := self._run(asked, said, errors):
+                errors.seek(max(0, errors.seek(0, os.SEEK_END) - 300))
+                last = errors.read().decode(errors="replace").strip().rpartition("\n")[2]
+                raise GraderFailed(f"the grader {fault}" + f"; it said {last!r}" * bool(last))
+            said.seek(0)
+            return _lines(said.read().decode("utf-8-sig", errors="replace"), set(ids))
+
+    def _run(self, asked: IO[bytes], said: IO[bytes], errors: IO[bytes]) -> str | None:
+        environment = {key: value for key, value in os.environ.items() if key != "SPURIOUS_TOKEN"}
+        deadline = time.monotonic() + self.seconds
+        try:
+            process = subprocess.Popen(
+                self.words,
+                stdin=asked,
+                stdout=said,
+                stderr=errors,
+                env=environment,
+                start_new_session=True,
+            )
+        except OSError as error:
+            return f"{quote(self.words[0])} could not be started: {error.strerror}"
+        try:
+            while True:
+                with suppress(subprocess.TimeoutExpired):
+                    process.wait(0.1)
+                if max(os.fstat(file.fileno()).st_size for file in (said, errors)) > _MOST_OUTPUT:
+                    return f"wrote past the limit of {_MOST_OUTPUT:,} bytes"
+                if process.returncode is not None:
+                    return f"exited with {process.returncode}" if process.returncode else None
+                if time.monotonic() > deadline:
+                    return f"took longer than the limit of {self.seconds:g} seconds"
+        finally:
+            with suppress(ProcessLookupError, PermissionError, AttributeError):
+                os.killpg(process.pid, signal.SIGKILL)  # With whatever it started.
+            process.kill()
+            process.wait()
+
+
+def _lines(text: str, ids: set[str]) -> dict[str, str]:
+    """Read `id,score` lines. Any other line is passed over, and a case given twice has no score."""
+    scores: dict[str, str] = {}
+    for line in text.split("\n"):
+        name, _, score = (part.strip() for part in line.rpartition(","))
+        if name not in ids and name.startswith('"') and len(name) < 100_000:
+            name = next(csv.reader([name.replace("\r", "")]))[0]
+        if name in ids:
+            scores[name] = "" if name in scores else score.strip('"')
+    return scores
+
+
+def on_open_cases(grader: Grader, ids: list[str], *, words: bool) -> Floats:
+    """Return a score for every case, or raise."""
+    scores = _scores(grader(list(ids)), ids, words=words)
+    if not np.isfinite(scores).all():
+        lacking = [ids[place] for place in np.flatnonzero(~np.isfinite(scores))]
+        raise GraderFailed(
+            f"the grader gave no readable score for {len(lacking):,} open cases "
+            f"({list_few(lacking, 3)}); a command must write one line of id,score for each"
+        )
+    return scores
+
+
+def on_sealed_cases(grader: Grader, ids: list[str], *, words: bool) -> Floats:
+    """Return the scores, with NaN for any that are lacking: for all, if the run failed."""
+    try:
+        with ExitStack() if isinstance(grader, Command) else _silenced():
+            return _scores(grader(list(ids)), ids, words=words)
+    except KeyboardInterrupt:
+        pass  # It must get through, but without a traceback that shows which case it met.
+    except BaseException:
+        return np.full(len(ids), np.nan)
+    raise KeyboardInterrupt
+
+
+def _scores(result: Any, ids: list[str], *, words: bool) -> Floats:
+    if isinstance(result, Mapping) or _is_series_of(result, ids):
+        by_id = {as_text(key): value for key, value in result.items()}
+        result = np.fromiter(map(by_id.get, ids), object, len(ids))
+    elif isinstance(result, Iterator):
+        result = list(result)
+    column = as_column(result, "the grader's scores")
+    if len(column) != len(ids):
+        raise GraderFailed(f"the grader gave {len(column):,} scores for {len(ids):,} cases")
+    column.decimal = "."
+    return np.array((column.with_words(GRADES) if words else column).reading().values)
+
+
+def _is_series_of(result: Any, ids: list[str]) -> bool:
+    return hasattr(result, "iloc") and result.ndim == 1 and {*map(as_text, result.index)} == {*ids}
+
+
+@contextmanager
+def _silenced() -> Iterator[None]:
+    """Send all that this process prints or logs nowhere, from C and from children too."""
+    streams = [sys.stdout, sys.stderr, sys.__stdout__, sys.__stderr__]
+
+    def flush() -> None:
+        for stream in filter(None, streams):
+            with suppress(Exception):
+                stream.flush()
+
+    flush()
+    with ExitStack() as stack:
+        nowhere = stack.enter_context(Path(os.devnull).open("w", errors="replace"))
+        for descriptor in (1, 2):
+            stack.callback(os.close, kept := os.dup(descriptor))
+            stack.callback(os.dup2, kept, descriptor)
+            os.dup2(nowhere.fileno(), descriptor)
+        stack.callback(flush)
+        stack.callback(logging.disable, logging.root.manager.disable)
+        logging.disable(sys.maxsize)
+        with (
+            redirect_stdout(nowhere),
+            redirect_stderr(nowhere),
+            warnings.catch_warnings(action="ignore"),
+        ):
+            yield

@@ -1,0 +1,104 @@
+"""A holdout behind a server, with the same methods, results and errors as one in a file."""
+
+import ipaddress
+import os
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from functools import cache
+from typing import Any
+from urllib.parse import urlsplit
+
+import httpx
+import msgspec
+
+from spurious.core.errors import InputError, StorageError
+from spurious.holdout.calls import Call, Result, Upload
+from spurious.holdout.grading import Ask
+from spurious.holdout.holdout import Holdout
+from spurious.holdout.inputs.given import Given
+from spurious.holdout.remote import wire
+
+_PAUSES = (0.1, 0.3, 1.0, 2.0)
+"""Every call may be sent again, as a repeat is answered from the record."""
+
+
+class RemoteHoldout(Holdout):
+    def __init__(self, url: str, token: str | None) -> None:
+        try:
+            parts = urlsplit(url)
+            plain = (
+                parts.hostname and parts.port != 0 and "@" not in parts.netloc and not parts.query
+            )
+        except ValueError:
+            plain = False
+        if not plain:
+            raise InputError("a server's address is http://HOST:PORT, with the token kept apart")
+        self.url = url.rstrip("/")
+        self._token = (token or os.environ.get("SPURIOUS_TOKEN", "")).strip()
+        if not (self._token and self._token.isascii() and self._token.isprintable()):
+            raise InputError(f"{self.url} needs a token; put it in SPURIOUS_TOKEN")
+
+    def __repr__(self) -> str:
+        return f"Holdout.open({self.url!r})"
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, RemoteHoldout) and vars(other) == vars(self)
+
+    def __hash__(self) -> int:
+        return hash(self.url)
+
+    def _ask(self, call: Call[Result], given: Given | bytes | None = None) -> Result:
+        headers = {"Authorization": f"Bearer {self._token}", "Accept": wire.PACKED}
+        request: dict[str, Any] = {}
+        if isinstance(call, Upload):
+            options = msgspec.structs.asdict(call)
+            request["params"] = {key: value for key, value in options.items() if value is not None}
+            packed = isinstance(given, Given)
+            request["content"] = wire.pack(given) if isinstance(given, Given) else given
+            headers["Content-Type"] = wire.COLUMNS if packed else "application/octet-stream"
+        elif not wire.is_get(type(call)):
+            request["content"], headers["Content-Type"] = msgspec.msgpack.encode(call), wire.PACKED
+        response = self._send(call.route, headers=headers, **request)
+        try:
+            if response.is_success:
+                result: Result = msgspec.msgpack.decode(
+                    response.content, type=wire.result_type(type(call))
+                )
+                return result
+            problem = msgspec.msgpack.decode(response.content, type=wire.Problem)
+        except msgspec.DecodeError:
+            raise StorageError(
+                f"{self.url} did not answer as a holdout does (HTTP {response.status_code})"
+            ) from None
+        raise problem.exception()
+
+    @contextmanager
+    def _turn(self) -> Iterator[Ask]:
+        """The server waits for no client: a run that another check overtakes stays undecided."""
+        yield self._ask
+
+    def _send(self, route: str, **request: Any) -> httpx.Response:
+        method, client = "POST" if "content" in request else "GET", _client(self.url, os.getpid())
+        for pause in (*_PAUSES, None):
+            try:
+                response = client.request(method, self.url + wire.PREFIX + route, **request)
+                if "Retry-After" not in response.headers or pause is None:
+                    break
+            except (httpx.TransportError, httpx.InvalidURL) as error:
+                if pause is None:
+                    raise StorageError(
+                        f"cannot reach {self.url}: {error}; asking again will not be charged twice"
+                    ) from None
+            time.sleep(pause)
+        return response
+
+
+@cache
+def _client(url: str, process: int) -> httpx.Client:
+    """One pool of connections for each process. No proxy gets a token meant for this machine."""
+    host, local = urlsplit(url).hostname or "", False
+    with suppress(ValueError):
+        local = host == "localhost" or ipaddress.ip_address(host).is_loopback
+    # A challenge lasts as long as the server's grader does.
+    return httpx.Client(timeout=httpx.Timeout(None, connect=10), trust_env=not local)

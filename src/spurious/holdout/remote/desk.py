@@ -1,0 +1,104 @@
+"""Answer one request's call for whoever sent it. Nothing here knows HTTP but its status codes."""
+
+import hashlib
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from spurious.core.errors import InputError
+from spurious.holdout import calls, grading, tokens
+from spurious.holdout.arguments import pairs
+from spurious.holdout.board import Terms
+from spurious.holdout.caller import CAP, MOST_ENTRIES, Caller
+from spurious.holdout.graders import Command, GraderFailed
+from spurious.holdout.inputs.given import Given, read_predictions, read_rows
+from spurious.holdout.ledger.ledger import open_ledger
+from spurious.holdout.remote import wire
+from spurious.holdout.remote.limits import Refusal
+from spurious.holdout.results import Challenge
+
+_SUFFIXES = {
+    "application/json": ".json",
+    "application/jsonl": ".jsonl",
+    "application/x-ndjson": ".jsonl",
+    "application/vnd.apache.parquet": ".parquet",
+}
+
+
+@dataclass(frozen=True)
+class Desk:
+    path: Path
+    grader: Command | None = None
+    cap: int = CAP
+    most_entries: int = MOST_ENTRIES
+    margin: float = 0.0
+    """What every challenge must exceed."""
+
+    def caller(self, token: str) -> Caller:
+        with open_ledger(self.path) as ledger:
+            holder = tokens.holder(ledger, token)
+        if holder is None:
+            raise Refusal(401, "the token is missing, unknown or revoked; ask the owner for one")
+        who = "" if holder.role == "owner" else holder.who
+        return Caller(self.path, who, self.cap, self.most_entries)
+
+    def require_role(self, caller: Caller, kind: type[calls.Call[Any]], content_type: str) -> None:
+        if caller.who and not kind.for_submitters:
+            raise Refusal(403, f"{kind.route} needs an owner's token")
+        own_scores = issubclass(kind, calls.Upload) and not self.grades(kind, content_type)
+        if caller.who and self.grader and own_scores:
+            raise Refusal(403, "this server grades entries itself; challenge with the entry's file")
+
+    def grades(self, kind: type[calls.Call[Any]], content_type: str) -> bool:
+        return kind is calls.Enter and self.grader is not None and content_type != wire.COLUMNS
+
+    def answer(self, caller: Caller, call: calls.Call[Any], body: bytes, content_type: str) -> Any:
+        if isinstance(call, calls.Enter | calls.Screen) and call.margin >= 0:
+            call.margin = max(call.margin, self.margin)
+        if isinstance(call, calls.Enter) and self.grades(type(call), content_type):
+            return self._graded(caller, call, body)
+        if isinstance(call, calls.Upload):
+            return call.run_on(caller, self._given(caller, call, body, content_type))
+        result = call.run(caller)
+        if isinstance(result, calls.About):
+            return replace(result, grades_files=self.grader is not None)
+        return result
+
+    def _given(
+        self, caller: Caller, call: calls.Upload[Any], body: bytes, content_type: str
+    ) -> Given:
+        if content_type == wire.COLUMNS:
+            return wire.unpack(body)
+        about = calls.GetAbout().run(caller)
+        with _as_file(body, "body" + _SUFFIXES.get(content_type, ".csv")) as file:
+            try:
+                if not isinstance(call, calls.Score | calls.Enter):
+                    return read_rows(file, about.settings, about.slices)
+                select, cut = pairs("select", call.select), call.threshold is not None
+                return read_predictions(
+                    file, about.settings, column=call.column, select=select, thresholded=cut
+                )
+            except InputError as error:
+                raise InputError(error.template.replace(repr(str(file)), "the body")) from None
+
+    def _graded(self, caller: Caller, call: calls.Enter, entry: bytes) -> Challenge:
+        assert self.grader is not None
+        terms, source = Terms(call.margin, call.force).checked(), hashlib.sha256(entry).hexdigest()
+        with _as_file(entry, "entry") as file:
+            try:
+                ask, turn = grading.on_file(caller)
+                return grading.challenge(ask, turn, self.grader.on(file), call.name, terms, source)
+            except GraderFailed:
+                if not caller.who:
+                    raise
+        raise InputError("the grader failed on the open cases; nothing was stored or spent")
+
+
+@contextmanager
+def _as_file(content: bytes, name: str) -> Iterator[Path]:
+    with tempfile.TemporaryDirectory(prefix="spurious-") as folder:
+        (file := Path(folder, name)).write_bytes(content)
+        yield file

@@ -1,0 +1,48 @@
+"""A real server on loopback, in a thread or in a process of its own."""
+
+import json
+import subprocess
+import sys
+import threading
+from contextlib import contextmanager
+
+import uvicorn
+
+from spurious import Holdout
+from spurious.holdout import calls
+from spurious.holdout.remote import server
+from spurious.holdout.remote.desk import Desk
+
+
+def token(holdout, who, role="submitter"):
+    return holdout._ask(calls.IssueToken(who, role))
+
+
+@contextmanager
+def served(holdout, *, public=False, **settings):
+    """Yield the URL."""
+    app = server.application(Desk(holdout.path, **settings), public=public)
+    running = uvicorn.Server(
+        uvicorn.Config(app, log_config=None, lifespan="off", log_level="warning")
+    )
+    with server.listen("127.0.0.1", 0) as listener:
+        thread = threading.Thread(target=running.run, args=[[listener]], daemon=True)
+        thread.start()
+        try:
+            yield f"http://127.0.0.1:{listener.getsockname()[1]}"
+        finally:
+            running.should_exit = running.force_exit = True
+            thread.join()
+
+
+def client(holdout, url, who, role="submitter"):
+    return Holdout.open(url, token=token(holdout, who, role))
+
+
+def start(holdout, *options, port=0):
+    """Return the process and the URL."""
+    command = ["holdout", "serve", holdout.path, "--port", str(port), "--json", *options]
+    process = subprocess.Popen(
+        [sys.executable, "-m", "spurious", *command], stdout=subprocess.PIPE, stderr=subprocess.PIPE
+    )
+    return process, json.loads(process.stdout.readline())["url"]
