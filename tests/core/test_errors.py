@@ -33,7 +33,7 @@ def test_users_text_is_not_reworded(cli):
 
 def test_no_library_message_names_a_flag():
     root = Path(spurious.__file__).parent
-    for file in set(root.rglob("*.py")) - set(root.glob("cli/*.py")):
+    for file in set(root.rglob("*.py")) - set(root.glob("cli/**/*.py")):
         tree = ast.parse(file.read_text())
         docstrings = [node.value for node in ast.walk(tree) if isinstance(node, ast.Expr)]
         for node in ast.walk(tree):

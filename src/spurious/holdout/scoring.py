@@ -98,8 +98,10 @@ def score_model(
                 notes += _require_same(ledger, known, forms, forms_up_to)
             model = _store(ledger, known, draft, forms, outputs)
             slices = by_slice(ledger, name, metric) if with_slices else {}
-    if threshold is not None and "probabilities" in forms and not 0 <= threshold <= 1:
-        notes += (f"the predictions are probabilities, so {threshold:g} is past them all",)
+    if threshold is not None and "probabilities" in forms and threshold >= 2:
+        notes += (
+            f"the predictions are probabilities, so a threshold of {threshold:g} is past them all",
+        )
     if math.isnan(told):
         notes += (f"{asked.name} is undefined on the open rows, as {asked.undefined}",)
     told = model.steering if asked == own else told

@@ -79,5 +79,5 @@ def _convert(old: sqlite3.Connection, new: sqlite3.Connection) -> Ledger:
     query = "SELECT model, against, value, low, high, time FROM final"
     for model, against, value, low, high, time in old.execute(query).fetchall():
         look = records.Estimate(model, against or None, settings.metric_name, value, low, high)
-        ledger.add_final(records.Final((look,), shares(model, against), {}, mended, time))
+        ledger.add_final(records.Final((look,), shares(model, against), {}, mended, time=time))
     return ledger
