@@ -51,5 +51,8 @@ from .training.fit import fit as fit
 from .training.losses import CustomLoss as CustomLoss
 from .training.losses import LinearLoss as LinearLoss
 from .training.model import Model as Model
+from .training.progress.monitor import Monitor as Monitor
+from .training.progress.result import Link as Link
+from .training.progress.result import Progress as Progress
 from .training.result import FitResult as FitResult
 from .training.result import Step as Step

@@ -1,6 +1,7 @@
 """The random stream that shares rows out."""
 
 import hashlib
+import math
 
 import numpy as np
 
@@ -18,3 +19,8 @@ def split_stream(seed: int | np.random.Generator | None) -> np.random.Generator:
         key = np.random.default_rng(seed).bytes(32).hex()
     digest = hashlib.sha256(f"spurious split {key}".encode()).digest()
     return np.random.default_rng(int.from_bytes(digest))
+
+
+def sealed_count(units: int, open_share: float) -> int:
+    """Return how many to seal, leaving at least one on each side."""
+    return min(units - 1, max(1, math.floor(units * (1 - open_share) + 1e-6)))

@@ -1,6 +1,5 @@
 """Seal rows: a random share of them in a new holdout, or all that a renewal brings."""
 
-import math
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -9,6 +8,7 @@ import pyarrow as pa
 
 from spurious.checks.schedule import Wallet
 from spurious.core.errors import InputError, option
+from spurious.core.splitting import sealed_count
 from spurious.core.validation import failure_prob_at, require_count, require_probability
 from spurious.holdout.arguments import declarations, number
 from spurious.holdout.inputs import ids as id_lists
@@ -52,7 +52,7 @@ def create(
 
     units = shuffled_units(batch.rows, batch.groups, seed)
     count = int(units.max()) + 1
-    sealed = min(count - 1, max(1, math.floor(count * (1 - open_share) + 1e-6)))
+    sealed = sealed_count(count, open_share)
     open_rows = np.flatnonzero(units < count - sealed)
     names, ordered = ClassNames(), True
     if batch.labels is not None and kind.labels == "classes":

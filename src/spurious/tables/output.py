@@ -29,10 +29,10 @@ def check_writable(path: str | os.PathLike[str]) -> None:
         raise _unwritable(path, f"{error.strerror}; choose another path") from None
 
 
-def write_atomically(path: str | os.PathLike[str], text: str) -> None:
-    """Write UTF-8 `text`, so that `path` holds either all of it or what it held before."""
+def write_atomically(path: str | os.PathLike[str], text: str | bytes) -> None:
+    """Write bytes or UTF-8, so that `path` holds either all of it or what it held before."""
     check_writable(path)
-    data = text.encode(errors="backslashreplace")
+    data = text if isinstance(text, bytes) else text.encode(errors="backslashreplace")
     target = Path(os.path.realpath(path))
     temporary = _temporary(target)
     try:

@@ -1,0 +1,1 @@
+"""Which of a training run's progress is real: for any loop, and for `fit`."""

@@ -1,0 +1,67 @@
+"""What is certified about a training run."""
+
+from dataclasses import dataclass
+from os import PathLike
+from typing import NamedTuple
+
+from spurious.checks.final_look import Interval
+
+
+class Link(NamedTuple):
+    """The population's loss at `later` is below that at `earlier` by at least `gain`."""
+
+    earlier: int
+    later: int
+    gain: float
+
+
+@dataclass(frozen=True)
+class Progress:
+    """Statements about the population that hold together at `confidence`.
+
+    All are about losses capped at `cap`. Checkpoints go by their numbers.
+    """
+
+    chosen: int
+    loss: Interval
+    """The chosen checkpoint's."""
+    cap: float
+    gain: float
+    """A lower bound on how far the loss fell from the first checkpoint to the chosen one."""
+    chain: tuple[Link, ...]
+    """The stretches of that fall which are certified, in order."""
+    window: tuple[int, int]
+    """The truly best checkpoint is one of these two, or between them."""
+    contenders: tuple[int, ...]
+    """The checkpoints of the window that may be the best."""
+    regret: float
+    """No checkpoint beats the chosen one by more."""
+    overfit: float
+    """A lower bound on how far the loss rose from the chosen checkpoint to the last.
+
+    Like `gain`, it certifies something only if it is positive.
+    """
+    confidence: float
+    checkpoints: tuple[int, ...]
+    open_losses: tuple[float, ...]
+    """Each checkpoint's mean loss on the open rows, uncapped and not certified."""
+    training_losses: tuple[float, ...]
+    """As they were given, with NaN where none was; empty if none ever was."""
+    open_rows: int
+    sealed_rows: int
+    capped: float
+    """The share of the open rows whose loss at the chosen checkpoint is above the cap."""
+    score: Interval | None = None
+    """The mean of any per-row scores that were given for the chosen checkpoint."""
+
+    def __str__(self) -> str:
+        from spurious.training.progress.report import sentences
+
+        return "\n".join(sentences(self))
+
+    def write_page(self, path: str | PathLike[str]) -> None:
+        """Write the report as one self-contained HTML page."""
+        from spurious.tables.output import write_atomically
+        from spurious.training.progress.report import page
+
+        write_atomically(path, page(self))
