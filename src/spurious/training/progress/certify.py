@@ -30,7 +30,7 @@ class Checkpoints(NamedTuple):
 
 def mended(losses: NDArray[Any], cap: float = math.inf) -> Floats:
     """The silent rule: NaN is as bad as can be, and a negative loss is 0."""
-    return np.maximum(np.fmin(losses, cap, dtype=np.float64), 0.0)
+    return np.asarray(np.maximum(np.fmin(losses, cap, dtype=np.float64), 0.0))
 
 
 def certify(

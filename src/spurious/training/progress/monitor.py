@@ -153,7 +153,7 @@ class Monitor:
         return self._report
 
     def save(self, path: str | PathLike[str]) -> None:
-        """Write the split and the losses so far. The file holds the sealed ones: leave it unread."""
+        """Write the split and the losses so far. It holds the sealed ones: leave it unread."""
         header = _Header(
             _FORMAT, _VERSION, self._confidence, self._training, self._asked, self._report
         )
