@@ -14,6 +14,7 @@ from inspect_ai.model import ModelOutput, ModelUsage, get_model
 from inspect_ai.scorer import Score, includes, match, mean, scorer
 from inspect_ai.solver import generate, solver
 
+from spurious import Holdout
 from spurious.core.errors import InputError
 from spurious.holdout.inputs.logs import case_ids, read_log
 
@@ -151,3 +152,40 @@ def test_the_harness_gives_one_filter_and_agrees_with_its_own_total(harness_log)
     assert np.isnan(pairs.scores.numbers()).all()
     with pytest.raises(InputError, match="filters are 'plain', 'upper'"):
         read_log(harness_log, column="exact_match", select={})
+
+
+def init(cli, log, *metric, seed=0):
+    """Make a holdout of a log's cases, and return its file and open ids."""
+    file = f"{seed}.holdout"
+    run = cli("holdout", "init", file, log, "--id", "id", "--metric", *metric, "--seed", seed)
+    assert run.code == 0, run.err
+    return file, Holdout.open(file).ids(open=True)
+
+
+def test_the_command_scores_inspect_unless_the_error_is_on_an_open_case(cli, inspect_log):
+    seen = set()
+    for seed in range(40):  # Until the errored case has been both open and sealed.
+        file, open_ids = init(cli, inspect_log, "score", "--bounds", "0,1", seed=seed)
+        command = "holdout", "score", file, inspect_log, "--name", "first", "--json"
+        assert cli(*command).refused("'match1'", "--column")
+        run = cli(*command, "--column", "match")
+        assert "secret" not in run.out + run.err
+        seen.add(is_open := IDS[BROKEN] in open_ids)
+        if is_open:
+            assert run.refused("missing")
+        else:
+            assert (run.code, run.err, run.json["notes"]) == (0, "", [])
+            assert run.json["steering"] == pytest.approx(RIGHT[np.isin(IDS, open_ids)].mean())
+        if len(seen) == 2:
+            break
+    assert seen == {False, True}
+
+
+def test_the_command_scores_one_filter_of_the_harness(cli, harness_log):
+    file, open_ids = init(cli, harness_log, "pass-rate")
+    command = "holdout", "score", file, harness_log, "--column", "exact_match", "--json"
+    assert cli(*command, "--name", "both").refused("'plain', 'upper'", "--select")
+    for name, said in [("plain", "lol"), ("upper", "LOL")]:
+        run = cli(*command, "--name", name, "--select", f"filter={name}")
+        expected = np.mean([TARGETS[int(case)] == said for case in open_ids])
+        assert run.json["steering"] == pytest.approx(expected)
