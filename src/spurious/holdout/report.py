@@ -1,6 +1,7 @@
 """A holdout's ledger in plain words, as a figure and as a page."""
 
 import math
+import re
 from itertools import groupby
 from typing import TYPE_CHECKING
 
@@ -17,6 +18,7 @@ GENERATIONS_HEADER = ["generation", "open", "sealed", "checks", "undecided", "fi
 CHAMPIONS_HEADER = ["champion, latest first", "certified to beat", "steering, not certified", "UTC"]
 RANKS_HEADER = ["true rank", "entry", "sealed rows", "population"]
 _MODELS_SHOWN = 10
+_QUOTED = re.compile(r"""((?<!\w)(?:'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*"))""")
 
 
 def overview(status: Status) -> str:
@@ -122,9 +124,9 @@ def leaders(status: Status) -> tuple[list[str], list[list[str]]]:
     return header, [[name, f"{score:.6g}"] for name, score in ranked[:_MODELS_SHOWN]]
 
 
-def figure(status: Status) -> "Figure":
+def figure(status: Status, *, narrow: bool = False) -> "Figure":
     places = {name: place for place, name in enumerate(status.models, 1)}
-    drawing = new_figure()
+    drawing = new_figure(4.0, 3.4) if narrow else new_figure()
     axes = drawing.subplots()
     axes.plot(
         list(places.values()),
@@ -147,14 +149,23 @@ def figure(status: Status) -> "Figure":
         axes.step(steps, heights, where="post", color=GREEN, linewidth=1, label="champion")
     axes.set(xlabel="models, in the order scored", ylabel=f"{status.metric} on the open rows")
     axes.locator_params(axis="x", integer=True)
-    drawing.legend(loc="outside upper center", ncols=4, frameon=False)
+    drawing.legend(loc="outside upper center", ncols=2 if narrow else 4, frameon=False)
     return drawing
 
 
 def page(status: Status, name: str) -> str:
+    quoted = set(map(repr, status.models))
+
+    def pieces(sentence: str) -> list[tuple[str, bool]]:
+        """Tell the models' names, which anyone may have chosen, from our own words."""
+        return [(piece, piece in quoted) for piece in _QUOTED.split(sentence)]
+
     return render(
         "spurious.holdout",
         title=f"Holdout {name}",
+        pieces=pieces,
+        closed=status.closed,
+        renewed=status.generation > 1,
         overview=overview(status),
         final=final(status.final) if status.final else [],
         generations=(GENERATIONS_HEADER, generation_rows(status)),
@@ -163,10 +174,11 @@ def page(status: Status, name: str) -> str:
             for check in status.history
             if check.certified
         ],
-        champions=(CHAMPIONS_HEADER, champion_rows(status)),
+        champions=list(zip(reversed(status.champions), champion_rows(status), strict=True)),
         ranks=(RANKS_HEADER, rank_rows(status.final)),
         spending=spending(status),
         checks=(CHECKS_HEADER, check_rows(status)),
         leaders=leaders(status),
         figure=figure(status) if status.models else None,
+        narrow_figure=figure(status, narrow=True) if status.models else None,
     )
