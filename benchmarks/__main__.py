@@ -3,7 +3,7 @@
 import importlib
 import sys
 
-GROUPS = ["fit", "simulation", "fingerprint", "reconstruction", "holdout", "commands"]
+GROUPS = ["fit", "simulation", "fingerprint", "reconstruction", "holdout", "server", "commands"]
 
 print("| Ratio | Measured | Target |\n|---|---|---|")
 for group in sys.argv[1:] or GROUPS:
