@@ -2,6 +2,7 @@
 
 import math
 import shutil
+from itertools import accumulate
 
 import numpy as np
 import pytest
@@ -70,8 +71,9 @@ def test_twenty_colluders_earn_no_false_champion_unless_each_has_a_schedule(crea
     shared = sum(colluders_get_a_false_champion(create, seed) for seed in range(games))
     # Each makes one check, so it is the first of their own schedule, even with δ split among them.
     monkeypatch.setattr(Wallet, "log_level", Wallet(0.05 / SUBMITTERS).log_level)
-    apart = sum(colluders_get_a_false_champion(create, seed) for seed in range(games))
-    assert shared <= allowed(games) < apart
+    apart = accumulate(1 * colluders_get_a_false_champion(create, seed) for seed in range(games))
+    assert shared <= allowed(games)
+    assert any(so_far > allowed(games) for so_far in apart)
 
 
 def test_equal_entries_are_not_ranked_unless_the_union_bound_is_dropped(create, monkeypatch):
