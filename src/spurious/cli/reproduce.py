@@ -31,7 +31,7 @@ def command(
     """Measure the paper's claims, and write CSV files, figures and one HTML page."""
     from spurious.lab.reproduce import report as reports
     from spurious.lab.reproduce.catalogue import experiment
-    from spurious.lab.reproduce.sweep import Sweep
+    from spurious.lab.sweep.sweep import Sweep
     from spurious.reports.pages import as_svg
     from spurious.tables.delimited import write_csv
     from spurious.tables.output import write_atomically

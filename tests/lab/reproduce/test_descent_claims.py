@@ -4,8 +4,8 @@ import pytest
 from spurious import play
 from spurious.lab.reproduce.experiment import grid
 from spurious.lab.reproduce.experiments import descent, second_step, simulation
-from spurious.lab.reproduce.results import Results
 from spurious.lab.simulation.derailing import derailed_at, queries_survived
+from spurious.lab.sweep.results import Results
 
 LABELS = 5
 

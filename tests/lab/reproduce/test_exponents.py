@@ -5,7 +5,7 @@ import pytest
 from support import allowed
 
 from spurious.lab.reproduce.exponents import Estimate, exponent
-from spurious.lab.reproduce.results import Results
+from spurious.lab.sweep.results import Results
 
 
 def power_law(power, noise, rng, trials=25):

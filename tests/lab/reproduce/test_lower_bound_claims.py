@@ -16,7 +16,7 @@ from spurious.lab.reproduce import exponents
 from spurious.lab.reproduce.breaks import longest_lasting, play_until_broken
 from spurious.lab.reproduce.catalogue import experiment
 from spurious.lab.reproduce.experiments.composed import RescalingOracle, rows_needed
-from spurious.lab.reproduce.results import Results
+from spurious.lab.sweep.results import Results
 from spurious.oracles.gaussian import GaussianOracle
 
 

@@ -3,7 +3,7 @@ import pytest
 
 from spurious import play
 from spurious.lab.reproduce.experiments import certificate, open_question
-from spurious.lab.reproduce.results import Results
+from spurious.lab.sweep.results import Results
 
 
 @pytest.mark.parametrize(("rows", "rounds", "reference"), [(1000, 10, 0.084), (1000, 100, 0.165)])

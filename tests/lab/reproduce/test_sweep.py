@@ -8,9 +8,9 @@ from pathlib import Path
 import pytest
 
 from spurious.core.errors import InputError
-from spurious.lab.reproduce import workers
 from spurious.lab.reproduce.catalogue import experiment
-from spurious.lab.reproduce.job import Job, perform
+from spurious.lab.sweep import workers
+from spurious.lab.sweep.job import Job, perform
 
 NAME = "reconstruction"
 

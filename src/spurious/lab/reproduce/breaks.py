@@ -12,7 +12,7 @@ from spurious.core.errors import BudgetExhausted
 from spurious.core.oracle import Answer, OracleFactory
 from spurious.core.query import Query
 from spurious.lab.referee.setup import Setup, rounds_to_confirm
-from spurious.lab.reproduce.results import Results
+from spurious.lab.sweep.results import Results
 
 
 def play_until_broken(setup: Setup, oracle: OracleFactory, seed: int) -> float:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from spurious.core.arrays import Floats
-from spurious.lab.reproduce.results import Cell, Results, Row
+from spurious.lab.sweep.results import Cell, Results, Row
 
 
 @dataclass(frozen=True)

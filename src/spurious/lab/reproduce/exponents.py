@@ -8,7 +8,7 @@ import numpy as np
 
 from spurious.core.arrays import Floats
 from spurious.lab.reproduce.experiment import Curve, Finding
-from spurious.lab.reproduce.results import Results, Statistic
+from spurious.lab.sweep.results import Results, Statistic
 
 _RESAMPLES = 400
 RULE = (

@@ -12,7 +12,7 @@ from spurious.lab.contract import too_many_failures
 from spurious.lab.majority.analyst import Coin, Vote, majority
 from spurious.lab.referee.game import play
 from spurious.lab.reproduce.experiment import Curve, Experiment, Finding, Outcome, Panel, grid
-from spurious.lab.reproduce.results import Results, Row
+from spurious.lab.sweep.results import Results, Row
 from spurious.oracles.planning import forecast
 
 _FAILURE_PROB = 0.05

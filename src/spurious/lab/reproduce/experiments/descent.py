@@ -11,7 +11,7 @@ from spurious.lab.descent.unseen_labels import Access, excess_risk
 from spurious.lab.referee.game import play
 from spurious.lab.reproduce.experiment import Curve, Experiment, Finding, Outcome, Panel, grid
 from spurious.lab.reproduce.exponents import bootstrap, exponent
-from spurious.lab.reproduce.results import Results, Row
+from spurious.lab.sweep.results import Results, Row
 from spurious.training.descent import Descent, GradientDescent
 
 SGD, FULL, STABLE, FRESH = METHODS = ("SGD", "full-batch", "stable small-step", "fresh-batch")

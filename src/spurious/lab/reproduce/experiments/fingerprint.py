@@ -13,7 +13,7 @@ from spurious.lab.referee.setup import Request, rounds_to_confirm
 from spurious.lab.reproduce.breaks import longest_lasting, play_until_broken
 from spurious.lab.reproduce.experiment import Curve, Experiment, Finding, Outcome, Panel, grid
 from spurious.lab.reproduce.exponents import bootstrap, guide, slope
-from spurious.lab.reproduce.results import Results, Row
+from spurious.lab.sweep.results import Results, Row
 from spurious.oracles.empirical import EmpiricalOracle
 from spurious.oracles.gaussian import GaussianOracle
 

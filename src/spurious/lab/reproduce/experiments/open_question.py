@@ -12,8 +12,8 @@ from spurious.lab.majority.analyst import majority
 from spurious.lab.referee.game import play
 from spurious.lab.reproduce.experiment import Curve, Experiment, Finding, Outcome, Panel, grid
 from spurious.lab.reproduce.exponents import exponent, guide
-from spurious.lab.reproduce.results import Results, Row
 from spurious.lab.simulation.reduction import as_gradient_descent
+from spurious.lab.sweep.results import Results, Row
 from spurious.oracles.planning import CONDITIONAL, forecast
 from spurious.tables.embedded import FLIGHTS_TARGET, flights
 from spurious.training.descent import GradientDescent

@@ -8,7 +8,7 @@ import numpy as np
 from spurious.lab.attacks.series import attack
 from spurious.lab.reproduce.experiment import Curve, Experiment, Outcome, Panel, grid
 from spurious.lab.reproduce.exponents import exponent
-from spurious.lab.reproduce.results import Results, Row
+from spurious.lab.sweep.results import Results, Row
 from spurious.oracles.gaussian import GaussianOracle
 
 # What is varied: its words, and the claimed exponent of the gap in it.

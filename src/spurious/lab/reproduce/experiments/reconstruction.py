@@ -8,7 +8,7 @@ from spurious.core.arrays import Floats
 from spurious.lab.fingerprint.reconstruction import reconstruct
 from spurious.lab.reproduce.experiment import Curve, Experiment, Finding, Outcome, Panel, grid
 from spurious.lab.reproduce.exponents import exponent
-from spurious.lab.reproduce.results import Results, Row
+from spurious.lab.sweep.results import Results, Row
 
 _SHARES = {
     "random": [0.0, 0.02, 0.1, 0.2, 0.4, 0.6, 0.8],

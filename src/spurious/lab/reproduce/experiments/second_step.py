@@ -6,7 +6,7 @@ from spurious.lab.attacks.series import attack
 from spurious.lab.descent.column_counts import counted_errors
 from spurious.lab.reproduce.experiment import Curve, Experiment, Finding, Outcome, Panel, grid
 from spurious.lab.reproduce.exponents import bootstrap, exponent
-from spurious.lab.reproduce.results import Results, Row
+from spurious.lab.sweep.results import Results, Row
 
 _TRIALS = 20
 _PROVED, _PRINTED = 1 / 4, 19 / 20

@@ -11,9 +11,9 @@ from spurious.lab.majority.bounds import expected_gap
 from spurious.lab.referee.transcript import Transcript
 from spurious.lab.reproduce.experiment import Curve, Experiment, Finding, Outcome, Panel, grid
 from spurious.lab.reproduce.exponents import Estimate, bootstrap, exponent
-from spurious.lab.reproduce.results import Results, Row
 from spurious.lab.simulation.bounds import affordable_queries, bisection_depth, largest_error
 from spurious.lab.simulation.derailing import queries_survived
+from spurious.lab.sweep.results import Results, Row
 
 _ACCURACY = 0.001
 _POST_HOC_ROWS, _MAJORITY_ROWS = 500, 101

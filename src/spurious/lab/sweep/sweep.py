@@ -8,10 +8,10 @@ from pathlib import Path
 
 from spurious.core.errors import InputError, option
 from spurious.core.validation import require_count
-from spurious.lab.reproduce import workers
 from spurious.lab.reproduce.catalogue import NAMES, experiment
-from spurious.lab.reproduce.job import Job
-from spurious.lab.reproduce.results import Results, Row
+from spurious.lab.sweep import workers
+from spurious.lab.sweep.job import Job
+from spurious.lab.sweep.results import Results, Row
 from spurious.tables.output import check_writable, write_atomically
 
 MOST_WORKERS = 1024

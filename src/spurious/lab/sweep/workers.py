@@ -6,8 +6,8 @@ from typing import TypeAlias
 
 from spurious.core.errors import InputError
 from spurious.core.extras import needs_extra
-from spurious.lab.reproduce.job import Job, perform
-from spurious.lab.reproduce.results import Row
+from spurious.lab.sweep.job import Job, perform
+from spurious.lab.sweep.results import Row
 
 Finished: TypeAlias = Generator[tuple[Job, list[Row]], None, None]
 

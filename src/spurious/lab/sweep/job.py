@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from threadpoolctl import threadpool_limits
 
 from spurious.lab.reproduce.catalogue import experiment
-from spurious.lab.reproduce.results import Row
+from spurious.lab.sweep.results import Row
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,1 @@
+"""A score for oracles, by how far adaptive queries push their answers."""
