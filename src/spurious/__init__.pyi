@@ -28,8 +28,15 @@ from .holdout.results import Verdict as Verdict
 from .lab.attacks.result import AttackResult as AttackResult
 from .lab.attacks.series import attack as attack
 from .lab.contract import check_oracle as check_oracle
+from .lab.fingerprint.analyst import fingerprint as fingerprint
 from .lab.fingerprint.batch_gradient import as_gradient_queries as as_gradient_queries
+from .lab.fingerprint.composed import composed as composed
+from .lab.fingerprint.post_hoc import post_hoc as post_hoc
 from .lab.fingerprint.reconstruction import reconstruct as reconstruct
+from .lab.majority.analyst import majority as majority
+from .lab.rank.ranking import rank as rank
+from .lab.rank.standing import AttackErrors as AttackErrors
+from .lab.rank.standing import Standing as Standing
 from .lab.referee.game import play as play
 from .lab.referee.transcript import Transcript as Transcript
 from .lab.simulation.bisection import as_boolean as as_boolean

@@ -7,14 +7,14 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Option
 
 from spurious.cli import options
-from spurious.cli.output import progress, say, say_json, say_table
+from spurious.cli.output import progress, say, say_json, say_lines
 
 if TYPE_CHECKING:
     from spurious.lab.attacks.result import AttackResult
 
 _KEYS = (
     "attack oracle rows rounds queries trials violations refusals worst_error post_hoc_gap "
-    "break_round tolerance radius vacuous"
+    "break_round refused_at tolerance radius vacuous"
 )
 
 
@@ -70,12 +70,21 @@ def command(
         "step_size": step_size,
     }
     settings = {key: value for key, value in given.items() if value is not None}
-    factory = options.load_oracle(oracle, oracle_settings)
+    factory = options.load_oracle(options.only(oracle), oracle_settings)
     series = Series(factory, rows, rounds, trials, seed, confidence, tolerance, settings)
     attacks = every_attack(series) if name == "all" else [Attack(name, series)]
-    with progress("Attacking", sum(attack.queries for attack in attacks)) as advance:
-        # Fewest rows first, so that an oracle which needs more says so before the long games.
-        done = {attack: attack.run(advance) for attack in sorted(attacks, key=lambda a: a.rows)}
+    narrow = sys.stdout.isatty() and shutil.get_terminal_size().columns < reports.TABLE_WIDTH
+    done: dict[Attack, AttackResult] = {}
+    # Fewest rows first, so that an oracle which needs more says so before the long games.
+    for attack in sorted(attacks, key=lambda attack: attack.rows):
+        with progress(attack.name, attack.queries) as advance:
+            done[attack] = attack.run(advance)
+        if not as_json:
+            if len(done) == 1:
+                say(reports.headline(done[attack]), "")
+                say_lines([reports.line(reports.HEADER, narrow=narrow)])
+            say_lines([reports.line(reports.row(done[attack]), narrow=narrow)])
+            sys.stdout.flush()
     results = [done[attack] for attack in attacks]
     if report:
         write_atomically(report, reports.page(results))
@@ -83,9 +92,6 @@ def command(
         records = [_record(result, reports.findings(result)) for result in results]
         say_json({"attacks": records, "note": reports.LEGEND} if name == "all" else records[0])
         return
-    say(reports.headline(results[0]), "")
-    narrow = sys.stdout.isatty() and shutil.get_terminal_size().columns < reports.TABLE_WIDTH
-    say_table(*reports.table(results, narrow=narrow))
     for result in results:
         size = f" ({result.rows:,} rows, {result.rounds:,} rounds)" if narrow else ""
         say("", f"{result.attack}{size}: {' '.join(reports.findings(result))}")

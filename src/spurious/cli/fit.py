@@ -37,7 +37,7 @@ def command(
     loss: Annotated[
         str, Option(metavar="NAME", help="logistic or hinge for classes, huber for numbers.")
     ] = "logistic",
-    oracle: options.OracleName = "guess-and-check",
+    oracle: options.OracleName = ["guess-and-check"],  # noqa: B006
     settings: options.OracleSettings = None,
     steps: Annotated[int, Option(help="How many gradient steps to take.")] = 200,
     seed: Annotated[int, Option(help="Fixes how rows are shared out; never the noise.")] = 0,
@@ -89,7 +89,7 @@ def command(
             data.drop(drop or ()),
             target,
             loss=loss,
-            oracle=options.load_oracle(oracle, settings),
+            oracle=options.load_oracle(options.only(oracle), settings),
             steps=steps,
             seed=seed,
             confidence=confidence,

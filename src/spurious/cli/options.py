@@ -5,6 +5,7 @@ import importlib
 import inspect
 import os
 import sys
+from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -34,8 +35,12 @@ Quotes = Annotated[
     ),
 ]
 Report = Annotated[Path | None, Option(metavar="FILE", help="Write a self-contained HTML page.")]
+Jobs = Annotated[int | None, Option(help="How many workers. Default: one a core.")]
+Scheduler = Annotated[
+    str | None, Option(metavar="ADDRESS", help="Run on this Dask cluster instead.")
+]
 OracleName = Annotated[
-    str,
+    list[str],
     Option(
         "--oracle",
         metavar="NAME",
@@ -47,6 +52,12 @@ OracleSettings = Annotated[
     list[str] | None,
     Option("--set", metavar="NAME=VALUE", help="An oracle's setting, as in sigma=0.3. Repeatable."),
 ]
+
+
+def only(oracles: Sequence[str]) -> str:
+    if len(set(oracles)) > 1:
+        raise InputError("give --oracle once; `spurious rank` compares several")
+    return oracles[0]
 
 
 def load_oracle(name: str, settings: list[str] | None = None) -> "str | OracleFactory":

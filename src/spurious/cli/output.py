@@ -99,6 +99,18 @@ def progress(label: str, total: int) -> Iterator[Callable[..., None]]:
         yield partial(bar.advance, bar.add_task(label, total=total))
 
 
+@contextmanager
+def sweeping(jobs: int, *, saved: bool) -> Iterator[Callable[..., None]]:
+    """Show a sweep's progress and, if it is interrupted, how to go on."""
+    try:
+        with progress("Measuring", jobs) as advance:
+            yield advance
+    except KeyboardInterrupt:
+        if saved:
+            complain("interrupted; finished jobs are saved, so run the same command to resume")
+        raise
+
+
 def _console(*, stderr: bool = False) -> Console:
     return Console(stderr=stderr, markup=False, emoji=False, highlight=False)
 

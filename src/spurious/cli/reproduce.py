@@ -7,7 +7,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 from spurious.cli import options
-from spurious.cli.output import complain, progress, say, say_json
+from spurious.cli.output import say, say_json, sweeping
 
 
 def command(
@@ -22,28 +22,21 @@ def command(
         ),
     ] = None,
     quick: Annotated[bool, Option("--quick", help="Fewer trials and smaller sizes.")] = False,
-    jobs: Annotated[int | None, Option(help="How many workers. Default: one a core.")] = None,
-    scheduler: Annotated[
-        str | None, Option(metavar="ADDRESS", help="Run on this Dask cluster instead.")
-    ] = None,
+    jobs: options.Jobs = None,
+    scheduler: options.Scheduler = None,
     as_json: options.Json = False,
 ) -> None:
     """Measure the paper's claims, and write CSV files, figures and one HTML page."""
     from spurious.lab.reproduce import report as reports
-    from spurious.lab.reproduce.catalogue import experiment
-    from spurious.lab.sweep.sweep import Sweep
+    from spurious.lab.reproduce.catalogue import experiment, sweep_of
     from spurious.reports.pages import as_svg
     from spurious.tables.delimited import write_csv
     from spurious.tables.output import write_atomically
 
-    sweep = Sweep(names or (), out, quick=quick)
+    sweep = sweep_of(names or (), out, quick=quick)
     total, pending = sum(map(len, sweep.jobs.values())), len(sweep.pending())
-    try:
-        with progress("Measuring", pending) as advance:
-            results = sweep.run(jobs=jobs, scheduler=scheduler, advance=advance)
-    except KeyboardInterrupt:
-        complain("interrupted; finished jobs are saved, so run the same command to resume")
-        raise
+    with sweeping(pending, saved=True) as advance:
+        results = sweep.run(jobs=jobs, scheduler=scheduler, advance=advance)
     outcomes = {name: experiment(name).read(rows) for name, rows in results.items()}
     figures = {name: reports.figure(outcome) for name, outcome in outcomes.items()}
     for name, rows in results.items():

@@ -33,7 +33,7 @@ def zeros(rounds, dimension=1):
 
 def test_accuracy_allows_a_share_of_bad_rounds():
     oracle = scripted(Answer(0.1, 0.2), Answer(-0.5, 0.6), Answer(0.0, 0.0), Answer(0.2, 0.2))
-    game = play(zeros(4), oracle, rows=5)
+    game = play(zeros(4), oracle, rows=5, cut_off=True)
     assert game.errors.tolist() == [0.1, 0.5, 0.0, 0.2]
     assert game.accurate(0.5)
     assert game.accurate(0.2, bad_rounds=0.25)
@@ -44,7 +44,7 @@ def test_accuracy_allows_a_share_of_bad_rounds():
 
 def test_violations_and_refusals_are_scored_apart_from_accuracy():
     game = play(zeros(4), scripted(Answer(0.01, 0.001), BudgetExhausted("spent")), rows=5)
-    assert (len(game), game.violated, game.refusal, game.accurate(0.1)) == (1, True, "spent", True)
+    assert (len(game), game.violated, game.refusal, game.accurate(0.1)) == (1, True, "spent", False)
 
 
 def test_an_accurate_oracle_need_not_generalise():
@@ -57,13 +57,13 @@ def test_an_accurate_oracle_need_not_generalise():
 
 def test_definition_5_1_counts_wrong_answers_within_each_batch():
     oracle = scripted(Answer([0.5, 0, 0, 0]), Answer([0.5, 0.5, 0.5, 0]))
-    game = play(zeros(2, dimension=4), oracle, rows=5, tolerance=0.1)
+    game = play(zeros(2, dimension=4), oracle, rows=5, tolerance=0.1, cut_off=True)
     assert game.batch_accurate(bad_rounds=0.5, bad_queries=0.25)
     assert game.batch_accurate(bad_rounds=0.0, bad_queries=0.75)
     assert not game.batch_accurate(bad_rounds=0.4, bad_queries=0.25)
     assert not game.batch_accurate(bad_rounds=0.5, bad_queries=0.2)
     with pytest.raises(InputError, match="tolerance"):
-        play(zeros(2, dimension=4), oracle, rows=5).batch_accurate(0, 0)
+        play(zeros(2, dimension=4), oracle, rows=5, cut_off=True).batch_accurate(0, 0)
 
 
 @pytest.mark.parametrize(

@@ -30,8 +30,10 @@ LEGEND = (
     "Violated and refused count trials; the other figures are medians over trials. "
     "Surviving an attack proves nothing about other analysts."
 )
-TABLE_WIDTH = 110
+TABLE_WIDTH = 113
 """The columns that the full table of all attacks may take."""
+_WIDTHS = (17, 7, 7, 11, 12, 14, 14, 8, 7)
+_SHORT = {"worst error": "error", "post-hoc gap": "gap"}
 _POINTS = 600
 
 
@@ -48,26 +50,34 @@ def row(result: AttackResult) -> list[str]:
             "-" if math.isnan(value) else if_infinite if math.isinf(value) else f"{value:{digits}}"
         )
 
-    answered = not math.isnan(result.worst_error)
+    broke = figure(result.break_round, "never", ",.0f")
+    if math.isinf(result.break_round) and math.isfinite(result.refused_at):
+        broke = f"refused at {result.refused_at:,.0f}"
     return [
         result.attack,
         f"{result.rows:,}",
         f"{result.rounds:,}",
         figure(result.worst_error),
         figure(result.post_hoc_gap),
-        figure(result.break_round, "never", ",.0f") if answered else "-",
+        broke,
         figure(result.radius, "none") + (" (vacuous)" if result.vacuous else ""),
         f"{result.violations}/{result.trials}",
         f"{result.refusals}/{result.trials}",
     ]
 
 
-def table(results: Sequence[AttackResult], *, narrow: bool) -> tuple[list[str], list[list[str]]]:
-    """Return the header and the rows. A narrow table fits 80 columns by leaving out the sizes."""
-    rows = [row(result) for result in results]
-    if not narrow:
-        return HEADER, rows
-    return ["attack", "error", "gap", *HEADER[5:]], [[cells[0], *cells[3:]] for cells in rows]
+def line(cells: Sequence[str], *, narrow: bool) -> str:
+    """Lay out one row, so that it can be shown before the next is known.
+
+    A narrow one fits 80 columns by leaving out the sizes.
+    """
+    laid = [
+        (_SHORT.get(cell, cell) if narrow else cell, width)
+        for cell, width in zip(cells, _WIDTHS, strict=True)
+    ]
+    if narrow:
+        laid = [laid[0], *((cell, 7) for cell, _ in laid[3:5]), *laid[5:]]
+    return ("" if narrow else " ").join(f"{cell:<{width}} " for cell, width in laid).rstrip()
 
 
 def findings(result: AttackResult) -> list[str]:
@@ -109,11 +119,13 @@ def figure(result: AttackResult) -> "Figure | None":
     ]:
         if np.isfinite(values).any():
             largest = np.maximum.reduceat(values, starts)
-            axes.plot(
-                rounds, largest, "-o", color=colour, label=label, linewidth=width, markevery=[-1]
-            )
+            marks = "-o" if stretch == 1 else "-"
+            axes.plot(rounds, largest, marks, color=colour, label=label, linewidth=width, ms=3)
     axes.axhline(result.tolerance, color=GREY, linestyle=":", label="tolerance")
     axes.set(xlabel="query", ylabel="distance from the truth", ylim=(0, None))
+    if np.nan_to_num(game.radii, posinf=0).max() > 5 * max(game.errors.max(), game.gaps.max()) > 0:
+        # On a plain scale, such a radius would flatten the errors.
+        axes.set(yscale="log", ylim=(game.errors.max() / 100 or None, None))
     drawing.legend(loc="outside upper center", ncols=4, frameon=False)
     return drawing
 

@@ -1,6 +1,7 @@
 """The named attacks: check that one can run, then play it many times."""
 
 import inspect
+import math
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from statistics import median
@@ -14,7 +15,8 @@ from spurious.lab.attacks.result import AttackResult
 from spurious.lab.descent import attacks as descent
 from spurious.lab.fingerprint import attacks as fingerprint
 from spurious.lab.majority import attacks as majority
-from spurious.lab.referee.setup import Request, require_room
+from spurious.lab.referee.setup import Request, Setup, require_room
+from spurious.lab.referee.transcript import Transcript
 from spurious.lab.simulation import attacks as simulation
 from spurious.oracles.catalogue import oracle_factory
 from spurious.oracles.guard import oracle_name
@@ -94,6 +96,7 @@ class Attack:
             queries=setup.queries,
             tolerance=setup.tolerance,
             break_round=break_round,
+            refused_at=_refused_at(games, setup),
             break_rule=setup.break_rule,
             notes=(*self._cautions(break_round), *setup.notes(games)),
         )
@@ -105,7 +108,9 @@ class Attack:
         elif break_round < self._setup.bites_from:
             yield (
                 "A break this early comes from sampling error or the oracle's own noise, not from "
-                "the attack; try more rows or a larger tolerance."
+                "the attack; try more rows or a larger tolerance. To measure what the attack adds "
+                "to noise, "
+                "use `spurious rank`."
             )
         if "control" in self._series.ignored:
             yield "This attack has no control, so it ran in earnest."
@@ -152,6 +157,16 @@ def attack(
     """
     series = Series(oracle, rows, rounds, trials, seed, confidence, tolerance, settings)
     return Attack(name, series).run()
+
+
+def _refused_at(games: list[Transcript], setup: Setup) -> float:
+    unbroken = [game for game in games if math.isinf(setup.break_round(game))]
+    refused = [len(game) + 1 for game in unbroken if game.refusal is not None]
+    return (
+        float(median(refused))
+        if refused and 2 * (len(unbroken) - len(refused)) <= len(games)
+        else math.inf
+    )
 
 
 def _settings_of(name: str) -> list[str]:

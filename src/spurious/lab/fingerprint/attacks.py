@@ -63,6 +63,7 @@ def post_hoc(request: Request, *, oracle_error: float | None = None) -> Setup:
         rows,
         queries=rounds + 1,
         tolerance=request.tolerance or 0.1,
+        on_gap=True,
         notes=lambda games: last_gap(games, rounds + 1),
         bites_from=min(_TRACING_BITES_FROM, rounds + 1),
     )

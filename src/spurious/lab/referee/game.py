@@ -1,5 +1,6 @@
 """The referee: the only party that sees the sample, the answers and the truth together."""
 
+import math
 from array import array
 from collections.abc import Callable
 
@@ -7,7 +8,7 @@ import numpy as np
 
 from spurious.core.analyst import converse
 from spurious.core.arrays import Floats, frozen, length
-from spurious.core.errors import BudgetExhausted
+from spurious.core.errors import BudgetExhausted, InputError, option
 from spurious.core.oracle import Answer, OracleFactory
 from spurious.core.query import Query
 from spurious.core.scenario import Scenario, ScenarioFactory
@@ -29,10 +30,13 @@ def play(
     seed: int = 0,
     tolerance: float | None = None,
     watch: Callable[[Query, Answer, Floats], object] | None = None,
+    cut_off: bool = False,
 ) -> Transcript:
     """Draw `rows` rows, hand them to the oracle, and let the analyst ask.
 
-    The game ends when the analyst returns, the plan's rounds are over or the oracle refuses.
+    The game ends when the analyst returns or the oracle refuses. An analyst that outlasts the
+    plan's rounds is an error, unless `cut_off` says to end the game there.
+
     Scenario, sample, oracle and analyst draw on separate streams of `seed`. `tolerance` is the
     ε of Definition 5.1, and `watch(query, answer, truth)` is called after each round.
     """
@@ -51,7 +55,7 @@ def play(
         if len(errors) == rounds:
             raise _OutOfRounds
         answer = ask(query)
-        truth = truth_of(query)
+        truth = _checked(truth_of(query), query, len(errors) + 1)
         errors.append(_distance(answer.value, truth))
         gaps.append(_distance(query.mean(sample), truth))
         radii.append(answer.radius)
@@ -69,7 +73,11 @@ def play(
     except BudgetExhausted as error:
         refusal = str(error) or "no reason given"
     except _OutOfRounds:
-        pass
+        if not cut_off:
+            raise InputError(
+                f"the analyst asked more than the plan's {rounds:,} rounds; plan for them all, or "
+                f"end the game there with {option('cut_off')}True"
+            ) from None
     return Transcript(
         errors=np.array(errors),
         gaps=np.array(gaps),
@@ -79,6 +87,20 @@ def play(
         refusal=refusal,
         result=result,
     )
+
+
+def _checked(given: object, query: Query, number: int) -> Floats:
+    """A truth that is NaN would make every answer look accurate."""
+    truth = np.asarray(given, np.float64)
+    if truth.shape != (query.dimension,):
+        if truth.size != 1 or query.dimension != 1:
+            raise InputError(
+                f"the truth of query {number:,} has shape {truth.shape}, not ({query.dimension},)"
+            )
+        truth = truth.reshape(1)
+    if not math.isfinite(truth.item() if len(truth) == 1 else truth.sum()):
+        raise InputError(f"the truth of query {number:,} is NaN or infinite")
+    return truth
 
 
 def _distance(first: Floats, second: Floats) -> float:

@@ -39,6 +39,8 @@ class Setup:
     tolerance: float
     lasting: bool = False
     """Whether a break takes a lasting share of bad rounds, or a single one."""
+    on_gap: bool = False
+    """Whether a gap above the tolerance is a break too, as in Theorem 2.1."""
     batch: int = 1
     """Distances between batches of this many answers are given as root mean squares."""
     bad_queries: float | None = None
@@ -65,7 +67,7 @@ class Setup:
     def break_round(self, game: Transcript) -> float:
         """Return the query, counted from 1, at which accuracy broke; infinite if it never did."""
         if game.misses is None or self.bad_queries is None:
-            bad = game.errors > self.tolerance
+            bad = (np.fmax(game.errors, game.gaps) if self.on_gap else game.errors) > self.tolerance
         else:
             bad = game.misses > self.bad_queries
         breaks = np.flatnonzero(lasting_from(bad) if self.lasting else bad)
@@ -74,6 +76,8 @@ class Setup:
     @property
     def break_rule(self) -> str:
         error = f"{'a root-mean-square' if self.batch > 1 else 'an'} error above {self.tolerance:g}"
+        if self.on_gap:
+            error = f"an error or a gap above {self.tolerance:g}"
         if self.bad_queries is not None:
             error = f"over {self.bad_queries:.0%} of their answers off by {self.tolerance:g}"
         if self.lasting:

@@ -13,7 +13,7 @@ class Transcript:
     """One entry for each answered round. Distances are Euclidean.
 
     The paper's definitions ask that a verdict hold with probability 1 − δ over games; these
-    methods judge one game. Rounds lost to a refusal count neither way, so read `refusal` too.
+    methods judge one game. A game that ends in a refusal is not accurate.
     """
 
     errors: Floats
@@ -46,7 +46,7 @@ class Transcript:
 
     def accurate(self, tolerance: float, bad_rounds: float = 0.0) -> bool:
         """Definitions 2.1 and 3.1: at most a share `bad_rounds` err by more than `tolerance`."""
-        return _within_share(self.errors > tolerance, bad_rounds)
+        return self.refusal is None and _within_share(self.errors > tolerance, bad_rounds)
 
     def generalises(self, tolerance: float) -> bool:
         """Definitions 2.2 and 3.2: each query's sample mean is within `tolerance` of the truth."""
@@ -59,7 +59,7 @@ class Transcript:
         """
         if self.misses is None:
             raise InputError("Definition 5.1 needs a tolerance: call play(..., tolerance=...)")
-        return _within_share(self.misses > bad_queries, bad_rounds)
+        return self.refusal is None and _within_share(self.misses > bad_queries, bad_rounds)
 
 
 def _within_share(bad: np.typing.NDArray[np.bool_], share: float) -> bool:

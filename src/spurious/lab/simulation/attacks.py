@@ -5,6 +5,8 @@ from collections.abc import Sequence
 from dataclasses import replace
 from statistics import median
 
+import numpy as np
+
 from spurious.core.scenario import ScenarioFactory
 from spurious.core.validation import require_count, require_positive, require_probability
 from spurious.lab.fingerprint.attacks import post_hoc
@@ -64,6 +66,7 @@ def post_hoc_gradient(
     return replace(
         setup,
         tolerance=request.tolerance or 0.035,
+        on_gap=True,
         bites_from=2 * depth * (general.bites_from - 1) + 1,
         notes=lambda games: [
             *last_gap(games, setup.queries, remark, index=-2, unit=unit),
@@ -108,7 +111,7 @@ def _path_notes(games: Sequence[Transcript], rounds: int, step_size: float) -> l
             f"The step size {step_size:g} is outside the proved range, which ends at "
             f"{largest_step_size(rounds):.4g}."
         )
-    if left and any(not game.accurate(largest_error(rounds)) for game in games):
+    if left and any(np.any(game.errors > largest_error(rounds)) for game in games):
         notes.append(
             f"Gradient errors above {largest_error(rounds):.2g} are outside the range in which "
             "the path is proved."

@@ -1,12 +1,12 @@
-"""One unit of a sweep. It is plain data, so any worker can run it and get the same rows."""
+"""One unit of a sweep. Any worker can run it and get the same rows."""
 
 import hashlib
 import json
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, field
 
 from threadpoolctl import threadpool_limits
 
-from spurious.lab.reproduce.catalogue import experiment
 from spurious.lab.sweep.results import Row
 
 
@@ -14,6 +14,8 @@ from spurious.lab.sweep.results import Row
 class Job:
     experiment: str
     parameters: Row
+    run: Callable[..., list[Row]] = field(compare=False, repr=False)
+    """Takes the seed, and the parameters as keywords."""
 
     @property
     def key(self) -> str:
@@ -26,8 +28,8 @@ class Job:
         return int(self.key, 16)
 
 
-def perform(job: Job) -> tuple[Job, list[Row]]:
-    run = experiment(job.experiment).run
+def perform(job: Job) -> tuple[str, list[Row]]:
+    """Return the job's key and its rows."""
     # One BLAS thread: sums then round alike everywhere, and workers do not fight for cores.
     with threadpool_limits(1):
-        return job, [job.parameters | row for row in run(job.seed, **job.parameters)]
+        return job.key, [job.parameters | row for row in job.run(job.seed, **job.parameters)]

@@ -1,14 +1,13 @@
-"""Run experiments' jobs, keeping each on disk as it finishes so that a sweep can resume."""
+"""Run jobs, keeping each on disk as it finishes so that a sweep can resume."""
 
 import json
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from contextlib import closing
 from importlib import metadata
 from pathlib import Path
 
 from spurious.core.errors import InputError, option
 from spurious.core.validation import require_count
-from spurious.lab.reproduce.catalogue import NAMES, experiment
 from spurious.lab.sweep import workers
 from spurious.lab.sweep.job import Job
 from spurious.lab.sweep.results import Results, Row
@@ -18,25 +17,24 @@ MOST_WORKERS = 1024
 
 
 class Sweep:
-    """The jobs of some experiments (by default all), and a folder that holds the finished ones."""
+    """Jobs by experiment, and any folder that holds the finished ones."""
 
-    def __init__(self, names: Sequence[str], folder: Path, *, quick: bool) -> None:
-        self.jobs = {
-            name: [Job(name, parameters) for parameters in experiment(name).jobs(quick)]
-            for name in names or NAMES
-        }
+    def __init__(self, jobs: dict[str, list[Job]], folder: Path | None) -> None:
+        self.jobs = jobs
+        self._done: dict[str, list[Row]] = {}
         # Another release may measure differently, so its jobs are not reused.
-        self._folder = folder / "jobs" / metadata.version("spurious")
-        try:
-            self._folder.mkdir(parents=True, exist_ok=True)
-        except OSError as error:
-            raise InputError(f"cannot write in {folder}: {error.strerror}") from error
-        check_writable(self._folder / "probe")
+        self._folder = folder and folder / "jobs" / metadata.version("spurious")
+        if self._folder:
+            try:
+                self._folder.mkdir(parents=True, exist_ok=True)
+            except OSError as error:
+                raise InputError(f"cannot write in {folder}: {error.strerror}") from error
+            check_writable(self._folder / "probe")
 
     def pending(self) -> list[Job]:
         """Return the unfinished jobs, mixed so that the pace so far predicts the time left."""
         jobs = (job for jobs in self.jobs.values() for job in jobs)
-        return sorted((job for job in jobs if not self._path(job).exists()), key=lambda j: j.key)
+        return sorted((job for job in jobs if not self._saved(job)), key=lambda j: j.key)
 
     def run(
         self,
@@ -60,18 +58,26 @@ class Sweep:
             else workers.on_cluster(pending, scheduler)
         )
         with closing(finished):
-            for job, rows in finished:
-                write_atomically(self._path(job), json.dumps(rows))
+            by_key = {job.key: job for job in pending}
+            for key, rows in finished:
+                self._done[key] = json.loads(text := json.dumps(rows))  # As a resumed run has them.
+                if self._folder:
+                    write_atomically(self._path(by_key[key]), text)
                 advance()
         return {
             name: Results(row for job in jobs for row in self._rows(job))
             for name, jobs in self.jobs.items()
         }
 
+    def _saved(self, job: Job) -> bool:
+        return self._folder is not None and self._path(job).exists()
+
     def _path(self, job: Job) -> Path:
-        return self._folder / f"{job.experiment}-{job.key}.json"
+        return (self._folder or Path()) / f"{job.experiment}-{job.key}.json"
 
     def _rows(self, job: Job) -> list[Row]:
+        if job.key in self._done:
+            return self._done[job.key]
         try:
             rows: list[Row] = json.loads(self._path(job).read_bytes())
         except (OSError, ValueError) as error:

@@ -9,13 +9,13 @@ from spurious.core.extras import needs_extra
 from spurious.lab.sweep.job import Job, perform
 from spurious.lab.sweep.results import Row
 
-Finished: TypeAlias = Generator[tuple[Job, list[Row]], None, None]
+Finished: TypeAlias = Generator[tuple[str, list[Row]], None, None]
 
 _CONNECT_SECONDS = 10
 
 
 def locally(jobs: Sequence[Job], workers: int | None) -> Finished:
-    """Yield each job as it finishes, using every core unless `workers` is given."""
+    """Yield each job's key and rows as it finishes, using every core unless `workers` is given."""
     from joblib import Parallel, delayed
 
     pool = Parallel(workers or -1, return_as="generator_unordered", batch_size=1)
@@ -23,7 +23,7 @@ def locally(jobs: Sequence[Job], workers: int | None) -> Finished:
 
 
 def on_cluster(jobs: Sequence[Job], scheduler: str) -> Finished:
-    """Yield each job as it finishes. The cluster's workers must have this package."""
+    """Yield each job's key and rows as it finishes. The workers must have this package."""
     with needs_extra("dask"):
         from distributed import Client, KilledWorker, as_completed
         from distributed.comm import get_address_host_port

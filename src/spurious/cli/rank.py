@@ -1,0 +1,67 @@
+"""`spurious rank`."""
+
+import re
+from dataclasses import asdict
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Option
+
+from spurious.cli import options
+from spurious.cli.output import say, say_json, say_table, sweeping
+
+if TYPE_CHECKING:
+    from spurious.core.oracle import OracleFactory
+
+
+def command(
+    oracles: Annotated[
+        list[str],
+        Option(
+            "--oracle",
+            metavar="NAME",
+            help="A built-in oracle or module:factory, with any settings as in "
+            "'gaussian(sigma=0.02)'. Repeatable.",
+        ),
+    ],
+    rows: Annotated[
+        list[int] | None, Option(help="A sample size. Repeatable. Default: 10,000.")
+    ] = None,
+    rounds: Annotated[int, Option(help="Each attack's T.")] = 400,
+    trials: Annotated[int, Option(help="How many games of each attack.")] = 200,
+    seed: Annotated[int, Option(help="Fixes every game, the oracles' noise included.")] = 0,
+    confidence: options.Confidence = 0.95,
+    out: Annotated[
+        Path | None,
+        Option(metavar="DIR", help="Write CSV files and a figure here, and resume from here."),
+    ] = None,
+    jobs: options.Jobs = None,
+    scheduler: options.Scheduler = None,
+    as_json: options.Json = False,
+) -> None:
+    """Score oracles by how far adaptive queries push their answers. Lower is better."""
+    from spurious.lab.rank import report
+    from spurious.lab.rank.ranking import ROWS, Ranking
+
+    named = {text: _oracle(text) for text in oracles}
+    ranking = Ranking(named, rows or ROWS, rounds, trials, seed, confidence, None, out)
+    pending = len(ranking.sweep.pending())
+    with sweeping(pending, saved=out is not None) as advance:
+        standings = ranking.run(jobs=jobs, scheduler=scheduler, advance=advance)
+    if as_json:
+        say_json({"results": list(map(asdict, standings)), "out": out and str(out)})
+        return
+    say_table(*report.table(standings))
+    say("", report.LEGEND)
+    if out:
+        reused = len(ranking.sweep.jobs["rank"]) - pending
+        say(
+            f"Ran {pending:,} jobs and reused {reused:,}. Wrote rank.csv, games.csv and rank.svg "
+            f"in {out}"
+        )
+
+
+def _oracle(text: str) -> "str | OracleFactory":
+    if found := re.fullmatch(r"(.+?)\((.*)\)", text.strip()):
+        return options.load_oracle(found[1], [part for part in found[2].split(",") if part.strip()])
+    return options.load_oracle(text)

@@ -1,0 +1,175 @@
+"""Rank oracles: a sweep of paired games over oracles, sizes and attacks."""
+
+import hashlib
+import inspect
+import math
+from collections.abc import Callable, Iterable, Mapping
+from contextlib import suppress
+from functools import partial
+from os import PathLike
+from pathlib import Path
+from typing import TypeAlias
+
+import numpy as np
+
+from spurious.core.errors import InputError, option
+from spurious.core.oracle import OracleFactory
+from spurious.core.scenario import Scenario, ScenarioFactory
+from spurious.core.validation import failure_prob_at, require_count
+from spurious.lab.attacks.series import ATTACKS, MOST_TRIALS
+from spurious.lab.rank import report
+from spurious.lab.rank.bystander import paired_game
+from spurious.lab.rank.standing import Standing
+from spurious.lab.referee.setup import Request
+from spurious.lab.sweep.job import Job
+from spurious.lab.sweep.results import Row
+from spurious.lab.sweep.sweep import Sweep
+from spurious.oracles.catalogue import oracle_factory
+from spurious.oracles.guard import oracle_name
+
+AnyOracle: TypeAlias = str | OracleFactory
+
+SCORED = ("majority", "post-hoc")
+ROWS, ROUNDS, TRIALS = 10_000, 400, 200
+_GAMES_A_JOB = 10
+
+
+def rank(
+    oracles: AnyOracle | Iterable[AnyOracle] | Mapping[str, AnyOracle],
+    *,
+    rows: int | Iterable[int] = ROWS,
+    rounds: int | None = None,
+    trials: int = TRIALS,
+    seed: int = 0,
+    confidence: float = 0.95,
+    scenario: Scenario | ScenarioFactory | None = None,
+    out: str | PathLike[str] | None = None,
+    jobs: int | None = None,
+    scheduler: str | None = None,
+) -> list[Standing]:
+    """Score oracles at each size, the best first (docs/guide/rank.md).
+
+    Each plays `trials` games of the majority and post-hoc attacks, of `rounds` rounds (400), or
+    of your own `scenario`, whose last query should be the adaptive one. All oracles meet the same
+    samples. With `out`, finished games are kept in that folder, to resume from, beside a CSV file
+    and a figure. `jobs` and `scheduler` are as for `spurious reproduce`.
+    """
+    ranking = Ranking(oracles, rows, rounds, trials, seed, confidence, scenario, out)
+    return ranking.run(jobs=jobs, scheduler=scheduler)
+
+
+class Ranking:
+    """A ranking that can run: whatever cannot is refused here, before any work starts."""
+
+    def __init__(
+        self,
+        oracles: AnyOracle | Iterable[AnyOracle] | Mapping[str, AnyOracle],
+        rows: int | Iterable[int],
+        rounds: int | None,
+        trials: int,
+        seed: int,
+        confidence: float,
+        scenario: Scenario | ScenarioFactory | None,
+        out: str | PathLike[str] | None,
+    ) -> None:
+        sizes = list(dict.fromkeys(rows if isinstance(rows, Iterable) else [rows]))
+        require_count("trials", trials, most=MOST_TRIALS)
+        require_count("seed", seed, least=0)
+        if scenario is not None and rounds is not None:
+            raise InputError(f"a scenario has its own rounds; leave out {option('rounds')}")
+        require_count("rounds", rounds := ROUNDS if rounds is None else rounds)
+        if not (named := _named(oracles)) or not sizes:
+            raise InputError("give at least one oracle and one size")
+        jobs = []
+        for size in sizes:
+            require_count("rows", size, most=10**9)
+            request = Request(int(size), int(rounds), failure_prob_at(confidence))
+            games: dict[str, Scenario | ScenarioFactory] = (
+                {name: ATTACKS[name].build(request).scenario for name in SCORED}
+                if scenario is None
+                else {"scenario": scenario}
+            )
+            for attack, game in games.items():
+                for name, factory in named.items():
+                    play = partial(_games, game, factory, int(size), attack, int(seed))
+                    code = _digest(request, seed, factory, *_parts(scenario))
+                    about: Row = {"oracle": name, "rows": int(size), "attack": attack, "code": code}
+                    for first in range(0, trials, _GAMES_A_JOB):
+                        span: Row = {"first": first, "last": min(int(trials), first + _GAMES_A_JOB)}
+                        jobs.append(Job("rank", about | span, play))
+        self._out = None if out is None else Path(out)
+        self.sweep = Sweep({"rank": jobs}, self._out)
+
+    def run(
+        self,
+        *,
+        jobs: int | None = None,
+        scheduler: str | None = None,
+        advance: Callable[[], object] = lambda: None,
+    ) -> list[Standing]:
+        games = self.sweep.run(jobs=jobs, scheduler=scheduler, advance=advance)["rank"]
+        standings = [
+            Standing.of(name, rows, played)
+            for rows, at_size in games.by("rows").items()
+            for name, played in at_size.by("oracle").items()
+        ]
+        standings.sort(key=lambda one: (one.rows, math.isnan(one.score), np.nan_to_num(one.score)))
+        if self._out:
+            report.write(self._out, games, standings)
+        return standings
+
+
+def _games(
+    game: Scenario | ScenarioFactory,
+    oracle: OracleFactory,
+    size: int,
+    label: str,
+    base: int,
+    _: int,
+    /,
+    *,
+    first: int,
+    last: int,
+    **__: object,
+) -> list[Row]:
+    """A game's seed ignores the oracle, so that all meet the same samples."""
+    found = []
+    for trial in range(first, last):
+        secret, seed = (int(_digest(label, size, base, trial, part), 16) for part in (0, 1))
+        scenario = game if isinstance(game, Scenario) else game(secret)
+        found.append({"trial": trial} | paired_game(scenario, oracle, size, seed))
+    return found
+
+
+def _named(
+    oracles: AnyOracle | Iterable[AnyOracle] | Mapping[str, AnyOracle],
+) -> dict[str, OracleFactory]:
+    if isinstance(oracles, Mapping):
+        return {str(name): oracle_factory(oracle) for name, oracle in oracles.items()}
+    named = {}
+    for oracle in [oracles] if isinstance(oracles, str) or callable(oracles) else oracles:
+        name = oracle if isinstance(oracle, str) else oracle_name(oracle)
+        if name in named:
+            raise InputError(f"two oracles are named {name!r}; give each once, under its own name")
+        named[name] = oracle_factory(oracle)
+    return named
+
+
+def _parts(scenario: Scenario | ScenarioFactory | None) -> tuple[object, ...]:
+    if not isinstance(scenario, Scenario):
+        return (scenario,)
+    return scenario.draw, scenario.analyst, scenario.plan, scenario.truth
+
+
+def _digest(*parts: object) -> str:
+    """Functions and classes count by their source, so that an edit is not answered from disk."""
+    return hashlib.sha256(repr(list(map(_described, parts))).encode()).hexdigest()[:16]
+
+
+def _described(part: object) -> object:
+    if isinstance(part, partial):
+        return _described(part.func), part.args, part.keywords
+    if inspect.isroutine(part) or inspect.isclass(part):
+        with suppress(OSError, TypeError):
+            return inspect.getsource(part)
+    return part

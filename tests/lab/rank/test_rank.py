@@ -1,0 +1,129 @@
+"""The score for oracles."""
+
+import math
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import spurious
+from spurious import InputError
+from spurious.lab.majority.bounds import expected_gap
+
+SMALL = {"rows": 400, "rounds": 25, "trials": 20, "jobs": 1}
+
+# At 10,000 rows and 400 rounds: attacked, bystander and routine, for majority and then post-hoc.
+REFERENCE = {
+    "empirical": (0.127, 0.010, 0.010, 0.075, 0.005, 0.010),
+    "gaussian": (0.052, 0.037, 0.036, 0.038, 0.036, 0.035),
+    "guess-and-check": (0.179, 0.015, 0.014, 0.107, 0.007, 0.014),
+    "split": (0.200, 0.197, 0.205, 0.114, 0.104, 0.166),
+    "subsample": (0.048, 0.041, 0.045, 0.030, 0.023, 0.036),
+    "thresholdout": (0.016, 0.014, 0.014, 0.021, 0.007, 0.014),
+}
+
+
+@pytest.mark.parametrize("oracle", REFERENCE)
+def test_the_reference_table_within_the_error_of_ten_games(oracle):
+    [found] = spurious.rank(oracle, trials=10, jobs=1)
+    assert (found.violations, found.refusals, found.games) == (0, 0, 20)
+    for errors, expected in zip(
+        found.attacks.values(), np.reshape(REFERENCE[oracle], (2, 3)), strict=True
+    ):
+        # The root mean square of ten normal errors is within these factors 999 times in 1,000.
+        for measured, reference in zip((errors.attacked, errors.bystander), expected, strict=False):
+            assert 0.35 * reference < measured < 1.8 * reference
+        assert errors.routine == pytest.approx(expected[2], abs=0.0005 + 0.06 * expected[2])
+    if oracle in ("empirical", "guess-and-check", "split"):
+        assert found.score == pytest.approx(
+            max(REFERENCE[oracle]), abs=4 * found.standard_error + 0.001
+        )
+
+
+def test_the_bystander_has_the_error_of_a_fixed_query():
+    [found] = spurious.rank(
+        "empirical", scenario=spurious.majority(25), rows=400, trials=300, jobs=1
+    )
+    errors = found.attacks["scenario"]
+    assert errors.bystander == pytest.approx(1 / 20, rel=0.13)
+    assert errors.routine == pytest.approx(1 / 20, rel=0.03)
+    assert (
+        found.score
+        == errors.attacked
+        == pytest.approx(math.hypot(expected_gap(400, 25), 0.05), rel=0.06)
+    )
+
+
+class Zero:
+    def __init__(self, sample, plan, rng):
+        pass
+
+    def ask(self, query):
+        return spurious.Answer(0.0, 0.01)
+
+
+def test_answering_zero_or_refusing_earns_no_good_score():
+    oracles = {
+        "zero": Zero,
+        "mean": "empirical",
+        "stops": partial(spurious.ThresholdoutOracle, budget=1, threshold=1e-6),
+    }
+    mean, zero, stops = spurious.rank(oracles, **SMALL)
+    assert (mean.oracle, zero.oracle, stops.oracle) == ("mean", "zero", "stops")
+    assert (zero.score, zero.violations) == (pytest.approx(0.57, abs=0.03), 20)
+    assert (math.isnan(stops.score), stops.refusals) == (True, 40)
+
+
+def test_the_command_writes_tidy_files_and_resumes(cli):
+    usual = ["rank", "--oracle", "empirical", "--oracle", "gaussian(sigma=0.1)", "--rounds", 9]
+    usual += ["--rows", 100, "--rows", 400, "--jobs", 1, "--out", "r"]
+    first = cli(*usual, "--trials", 10, "--json").json["results"]
+    assert [(one["rows"], one["score"] > 0) for one in first] == [(100, True)] * 2 + [
+        (400, True)
+    ] * 2
+    assert "Ran 8 jobs and reused 8" in cli(*usual, "--trials", 20).out
+    games, scores = pd.read_csv("r/games.csv"), pd.read_csv("r/rank.csv")
+    assert len(games) == 160
+    squares = games.groupby(["oracle", "rows", "attack"])[["attacked", "routine"]].agg(
+        lambda x: (x**2).mean()
+    )
+    assert sorted(squares.max(axis=1).groupby(["oracle", "rows"]).max() ** 0.5) == pytest.approx(
+        sorted(scores["score"])
+    )
+    assert Path("r/rank.svg").stat().st_size
+    assert "reused 0" in cli(*usual, "--trials", 10, "--seed", 1).out
+    assert cli("rank", "--oracle", "delphi").refused("unknown oracle")
+
+
+def test_workers_give_the_same_standings(tmp_path):
+    oracles = [spurious.EmpiricalOracle, "gaussian"]
+    shared = spurious.rank(oracles, **SMALL | {"jobs": 2}, out=tmp_path)
+    assert shared == spurious.rank(oracles, **SMALL)
+
+
+@pytest.mark.parametrize(
+    ("oracles", "more", "words"),
+    [
+        ([], {}, "at least one"),
+        (["split", "split"], {}, "two oracles"),
+        ("split", {"rows": [0]}, "rows="),
+        ("split", {"rows": 10**8}, "limit"),
+        ("split", {"scenario": spurious.majority(3), "rounds": 3}, "its own rounds"),
+    ],
+)
+def test_what_cannot_run_is_refused(oracles, more, words):
+    with pytest.raises(InputError, match=words):
+        spurious.rank(oracles, **more)
+
+
+def test_the_public_analysts_can_be_compiled_and_played():
+    compiled = spurious.as_gradient_descent(spurious.majority(5), 0.01)
+    assert len(spurious.play(compiled, "empirical", rows=50)) == 12
+    for scenario in (
+        spurious.post_hoc(50, 5, 0),
+        spurious.fingerprint(50, 6, 0),
+        spurious.composed(50, 6, 0, blocks=2),
+    ):
+        assert len(spurious.play(scenario, "empirical", rows=50)) == 6
