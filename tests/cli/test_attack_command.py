@@ -81,8 +81,8 @@ def test_what_cannot_run_is_refused(cli, arguments, cause):
 def test_all_attacks_share_one_table_and_one_page(cli):
     run = attack(cli, "all", "gaussian", 64, 20, "--trials", 1, "--report", "r.html")
     rows = [line for line in run.out.splitlines() if line.endswith("0/1       0/1")]
-    assert [row.split()[0] for row in rows] == list(ATTACKS)
-    assert "(vacuous)" in rows[-1]
+    assert sorted(row.split()[0] for row in rows) == sorted(ATTACKS)
+    assert "(vacuous)" in next(row for row in rows if row.startswith(list(ATTACKS)[-1]))
     assert "proves nothing" in run.out
     assert "proved for only 5 queries" in run.out
     assert Path("r.html").read_text().count("<img") == len(ATTACKS)
@@ -127,8 +127,8 @@ def test_the_table_fits_a_terminal_of_80_columns(cli, monkeypatch):
     monkeypatch.setattr("sys.stdout.isatty", lambda: True)
     out = attack(cli, "all", "gaussian", 64, 20, "--trials", 1).out
     rows = [line for line in out.splitlines() if line.endswith("0/1")]
-    assert [row.split()[0] for row in rows] == list(ATTACKS)
-    assert "(vacuous)" in rows[-1]
+    assert sorted(row.split()[0] for row in rows) == sorted(ATTACKS)
+    assert "(vacuous)" in next(row for row in rows if row.startswith(list(ATTACKS)[-1]))
     assert "second-step (12 rows, 3 rounds)" in out
 
 

@@ -27,8 +27,9 @@ REFERENCE = {
 
 @pytest.mark.parametrize("oracle", REFERENCE)
 def test_the_reference_table_within_the_error_of_ten_games(oracle):
-    [found] = spurious.rank(oracle, trials=10, jobs=1)
-    assert (found.violations, found.refusals, found.games) == (0, 0, 20)
+    trials = 30 if oracle == "thresholdout" else 10  # Its errors mix two sizes, so vary more.
+    [found] = spurious.rank(oracle, trials=trials, jobs=1)
+    assert (found.violations, found.refusals, found.games) == (0, 0, 2 * trials)
     for errors, expected in zip(
         found.attacks.values(), np.reshape(REFERENCE[oracle], (2, 3)), strict=True
     ):

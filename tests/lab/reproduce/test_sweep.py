@@ -58,7 +58,9 @@ def test_a_lost_cluster_says_how_to_resume(monkeypatch):
     from distributed import LocalCluster
 
     monkeypatch.setattr(workers, "_CONNECT_SECONDS", 2)
-    jobs = [Job(NAME, parameters, experiment(NAME).run) for parameters in experiment(NAME).jobs(True)]
+    jobs = [
+        Job(NAME, parameters, experiment(NAME).run) for parameters in experiment(NAME).jobs(True)
+    ]
     loopback = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
     with LocalCluster(n_workers=1, threads_per_worker=1, **loopback) as cluster:
         finished = workers.on_cluster(jobs, cluster.scheduler_address)
