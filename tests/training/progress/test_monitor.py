@@ -208,3 +208,28 @@ def test_a_file_of_version_1_opens(tmp_path):
 def test_its_split_is_a_holdouts(tmp_path):
     holdout = Holdout.create(tmp_path / "a", np.arange(101) % 2, open_share=0.25, seed=7)
     assert holdout.open_rows().tolist() == Monitor(101, seed=7).open_rows().tolist()
+
+
+def test_a_second_close_does_not_pass_off_the_first_scores_as_others(tmp_path):
+    monitor, right = watched(curve(100)), np.arange(100) % 4 > 0
+    monitor.save(tmp_path / "a")
+    report = monitor.close(scores=right)
+    for closed in (monitor, Monitor.load(tmp_path / "a")):
+        assert closed.close(report.chosen, scores=right) == report
+        with pytest.raises(BudgetExhausted):
+            closed.close(scores=~right)
+
+
+@pytest.mark.parametrize("asked", [{"chosen": "best"}, {"chosen": 1.5}, {"clip": 1e200}])
+def test_a_bad_question_spends_nothing(asked):
+    monitor = watched(curve(100))
+    with pytest.raises(InputError, match=next(iter(asked))):
+        monitor.close(**asked)
+    assert monitor.close().chosen == 10
+
+
+def test_the_report_says_when_it_is_about_losses_raised_to_zero():
+    losses = curve(400)
+    losses[:, np.setdiff1d(np.arange(400), Monitor(400).open_rows())] -= 0.1
+    assert "raised to 0" not in str(watched(losses).close())
+    assert "raised to 0" in str(watched(curve(400) - 0.1).close())

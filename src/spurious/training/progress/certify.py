@@ -17,6 +17,8 @@ from spurious.core.errors import InputError, option
 from spurious.training.progress.result import Link, Progress
 
 _CAP_QUANTILE = 0.999
+ROUNDING = 1e-6
+"""A loss no further below 0 than this is taken for a rounded 0."""
 
 
 class Checkpoints(NamedTuple):
@@ -49,7 +51,10 @@ def certify(
     the chosen checkpoint's on the sealed rows, from 0 to 1. Any refusal comes from the open rows.
     """
     numbers, last = checkpoints.numbers, len(checkpoints.numbers) - 1
-    means = [float(mended(checkpoints.open(place)).mean()) for place in range(last + 1)]
+    means, floored = [], False
+    for seen in map(checkpoints.open, range(last + 1)):
+        means.append(float(mended(seen).mean()))
+        floored |= bool((seen < -ROUNDING).any())
     best = int(np.argmin(means)) if chosen is None else chosen
     at_best = mended(checkpoints.open(best))
     limit = _cap(at_best, means[0]) if cap is None else cap
@@ -102,6 +107,7 @@ def certify(
         sealed_rows=len(final),
         capped=float(np.mean(at_best > limit)),
         score=None if scores is None else final_look(scores, both_ends),
+        floored=floored,
     )
 
 

@@ -1,5 +1,6 @@
 """Certified progress for any training loop."""
 
+import hashlib
 import io
 import math
 import zipfile
@@ -21,11 +22,13 @@ from spurious.core.validation import (
     require_probability,
 )
 from spurious.tables.output import write_atomically
-from spurious.training.progress.certify import Checkpoints, certify, mended
+from spurious.training.progress.certify import ROUNDING, Checkpoints, certify, mended
 from spurious.training.progress.result import Progress
 
 MOST_ROWS = 100_000_000
+_LEAST_CAP, _MOST_CAP = 1e-30, 1e30
 _FORMAT, _VERSION = "spurious-monitor", 1
+_Question = tuple[int, float | None, str | None]  # The checkpoint, the clip, the scores' digest.
 
 
 class _Header(msgspec.Struct):
@@ -33,7 +36,7 @@ class _Header(msgspec.Struct):
     version: int
     confidence: float = 0.0
     training: list[float] = []
-    asked: tuple[int | None, float | None, bool] | None = None
+    asked: _Question | None = None
     report: Progress | None = None
 
 
@@ -61,7 +64,7 @@ class Monitor:
         self._losses: list[NDArray[np.float32]] = []
         self._means: list[float] = []
         self._training: list[float] = []
-        self._asked: tuple[int | None, float | None, bool] | None = None
+        self._asked: _Question | None = None
         self._report: Progress | None = None
         self._file: Path | None = None
 
@@ -99,7 +102,7 @@ class Monitor:
             raise BudgetExhausted("the monitor is closed, and its sealed rows are spent")
         values = self._per_row(losses, "losses")
         seen = values[self._open]
-        if 2 * np.count_nonzero(seen < -1e-6) > len(seen):
+        if 2 * np.count_nonzero(seen < -ROUNDING) > len(seen):
             raise InputError(
                 "most of the open rows' losses are negative, and would count as 0; pass a loss "
                 "that is lower when better and at least 0, adding a constant if need be"
@@ -122,14 +125,23 @@ class Monitor:
         right: the report then has an interval for their mean too. If the monitor has been saved
         or loaded, that file is brought up to date, so that it cannot be closed afresh.
         """
-        asked = None if chosen is None else int(chosen), clip and float(clip), scores is not None
+        if self._report and chosen is None and clip is None and scores is None:
+            return self._report
+        place = self.best if chosen is None or not self._losses else chosen
+        require_count("chosen", place, least=0, most=self.checkpoints - 1)
+        if clip is not None:
+            require_positive("clip", clip)
+            if not _LEAST_CAP <= clip <= _MOST_CAP:
+                raise InputError(
+                    f"{option('clip')} must be from {_LEAST_CAP:g} to {_MOST_CAP:g}, since losses "
+                    "are kept in single precision"
+                )
+        values = None if scores is None else self._scores(scores)
+        digest = None if values is None else hashlib.sha256(values.astype("<f4").data).hexdigest()
+        asked = int(place), None if clip is None else float(clip), digest
         if self._report is None:
-            place = self.best if chosen is None or not self._losses else chosen
-            require_count("chosen", place, least=0, most=self.checkpoints - 1)
-            if clip is not None:
-                require_positive("clip", clip)
             sealed = np.flatnonzero(~self._is_open)
-            given = None if scores is None else self._scores(scores)[sealed].astype(np.float64)
+            given = None if values is None else values[sealed].astype(np.float64)
             checkpoints = Checkpoints(
                 range(self.checkpoints),
                 lambda place: self._losses[place][self._open],
@@ -148,7 +160,7 @@ class Monitor:
             self._asked = asked
             if self._file and self._file.exists():
                 self.save(self._file)
-        elif asked not in (self._asked, (None, None, False)):
+        elif asked != self._asked:
             raise BudgetExhausted("the monitor was closed on another question; its rows are spent")
         return self._report
 
@@ -176,8 +188,11 @@ class Monitor:
                 header = msgspec.msgpack.decode(array("header").tobytes(), type=_Header)
                 if (header.format, header.version) != (_FORMAT, _VERSION):
                     raise InputError(f"{path} is from a newer release; upgrade spurious")
-                monitor._start(array("open"), header.confidence)
-                monitor._losses = list(array("losses"))
+                is_open, losses = array("open"), array("losses")
+                if is_open.dtype != bool or losses.shape != (len(header.training), *is_open.shape):
+                    raise ValueError
+                monitor._start(is_open, header.confidence)
+                monitor._losses = list(losses)
         except InputError:
             raise
         except OSError as error:
@@ -218,6 +233,6 @@ def _numbers(given: Any, name: str) -> NDArray[np.float32]:
     try:
         with np.errstate(all="ignore"):
             return np.array(given, np.float32)
-    except (TypeError, ValueError, OverflowError):
+    except (TypeError, ValueError, OverflowError, RuntimeError):
         pass
     raise InputError(f"the {name} must be numbers, in one array or tensor")

@@ -53,6 +53,8 @@ class Progress:
     """The share of the open rows whose loss at the chosen checkpoint is above the cap."""
     score: Interval | None = None
     """The mean of any per-row scores that were given for the chosen checkpoint."""
+    floored: bool = False
+    """Whether some open row's loss, at some checkpoint, was negative and so counted as 0."""
 
     def __str__(self) -> str:
         from spurious.training.progress.report import sentences
