@@ -1,1 +1,1 @@
-"""Adapters for other libraries. The public modules are `sklearn` and `optuna`."""
+"""Adapters for other libraries: `sklearn`, `optuna`, `lightgbm`, `xgboost` and `torch`."""

@@ -1,0 +1,87 @@
+"""What the boosting libraries' adapters share: their losses, and checkpoint k as k rounds."""
+
+from collections.abc import Mapping
+from typing import Any, Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+from spurious.core.arrays import Floats
+from spurious.core.errors import InputError
+from spurious.tables.text import quote
+from spurious.training.progress.monitor import Monitor
+
+Loss = Literal["log_loss", "squared_error", "absolute_error"]
+
+_LEAST_CHANCE = 1e-15  # A chance that rounds to 0 must not make the steering loss infinite.
+
+
+def loss_for(objective: str, known: Mapping[str, Loss]) -> Loss:
+    if objective not in known:
+        raise InputError(
+            f"the objective {quote(objective)} is not one of {', '.join(known)}; for another, "
+            "compute each row's loss yourself and pass them to the monitor's record"
+        )
+    return known[objective]
+
+
+def row_losses(loss: Loss, labels: NDArray[Any], predicted: NDArray[Any]) -> Floats:
+    """A label that is no class has a NaN loss. No label may cause an error or a warning."""
+    labels, predicted = np.asarray(labels, np.float64), np.asarray(predicted, np.float64)
+    with np.errstate(all="ignore"):
+        if loss != "log_loss":
+            return np.asarray(np.abs(predicted - labels) ** (2 if loss == "squared_error" else 1))
+        if predicted.ndim == 1:
+            yes, no = np.log(np.maximum([predicted, 1 - predicted], _LEAST_CHANCE))
+            known = (labels >= 0) & (labels <= 1)
+            return np.where(known, -labels * yes - (1 - labels) * no, np.nan)
+        known = np.isin(labels, np.arange(predicted.shape[1]))
+        chances = predicted[np.arange(len(labels)), np.where(known, labels, 0).astype(np.intp)]
+        return np.where(known, -np.log(np.maximum(chances, _LEAST_CHANCE)), np.nan)
+
+
+def require_validation(monitor: Monitor, rows: int, *, weighted: bool) -> None:
+    if rows != monitor.rows:
+        raise InputError(
+            f"the validation set has {rows:,} rows, and the monitor is for {monitor.rows:,}"
+        )
+    if weighted:
+        raise InputError(
+            "the validation set has weights, and the monitor counts every row alike; drop them, "
+            "or pass each row's weighted loss to the monitor's record yourself"
+        )
+
+
+def require_in_step(monitor: Monitor, rounds: int) -> None:
+    """Refuse to go on from `rounds` unless the next checkpoint's number will be the next round."""
+    if monitor.checkpoints != (rounds + 1 if rounds else 0):
+        raise InputError(
+            f"training starts after {rounds:,} rounds, and the monitor holds "
+            f"{monitor.checkpoints:,} checkpoints, so their numbers would not be rounds; give each "
+            "run a new monitor, or resume a model with the monitor that saw all its rounds"
+        )
+
+
+def record_round(
+    monitor: Monitor,
+    loss: Loss,
+    labels: NDArray[Any],
+    predicted: NDArray[Any],
+    training_loss: float | None,
+) -> float:
+    """Record a round, and before the first a constant prediction, for `gain` to start from."""
+    if not monitor.checkpoints:
+        constant = _constant(loss, labels[monitor.open_rows()], predicted.shape[1:])
+        monitor.record(row_losses(loss, labels, np.broadcast_to(constant, predicted.shape)))
+    return monitor.record(row_losses(loss, labels, predicted), training_loss=training_loss)
+
+
+def _constant(loss: Loss, labels: NDArray[Any], classes: tuple[int, ...]) -> Floats:
+    """The best constant for the open rows, with half a row added to each class."""
+    labels = labels[np.isfinite(labels)].astype(np.float64)
+    if loss != "log_loss":
+        return np.asarray(np.mean(labels) if loss == "squared_error" else np.median(labels))
+    if not classes:
+        return np.asarray((labels.sum() + 0.5) / (len(labels) + 1))
+    counts = np.array([np.count_nonzero(labels == k) + 0.5 for k in range(classes[0])])
+    return np.asarray(counts / counts.sum())

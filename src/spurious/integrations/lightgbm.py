@@ -1,0 +1,95 @@
+"""Watch a LightGBM run with a monitor, and stop it early by the open rows."""
+
+import math
+import re
+import sys
+from typing import Any
+
+from numpy.typing import NDArray
+
+from spurious.core.errors import InputError
+from spurious.core.extras import needs_extra
+from spurious.integrations._boosting import (
+    Loss,
+    loss_for,
+    record_round,
+    require_in_step,
+    require_validation,
+    row_losses,
+)
+from spurious.training.progress.monitor import Monitor
+
+with needs_extra("lightgbm"):
+    from lightgbm import Booster, Dataset
+    from lightgbm.callback import CallbackEnv
+
+__all__ = ["MonitorCallback"]
+
+_LOSSES: dict[str, Loss] = {
+    "binary": "log_loss",
+    "cross_entropy": "log_loss",
+    "multiclass": "log_loss",
+    "regression": "squared_error",
+    "regression_l1": "absolute_error",
+}
+
+
+class MonitorCallback:
+    """Records each round on the one validation set, and reports the open rows' loss as its metric.
+
+    Train with `metric="None"`. Checkpoint k is the model's first k rounds, as in `best_iteration`
+    and `num_iteration`. Checkpoint 0 is the best constant prediction for the open rows.
+    """
+
+    def __init__(self, monitor: Monitor) -> None:
+        self._monitor = monitor
+        self.order = -sys.maxsize  # Before any callback that could log a metric of sealed rows.
+
+    def __call__(self, env: CallbackEnv) -> None:
+        if env.evaluation_result_list:
+            raise InputError(
+                'LightGBM\'s own metrics read the sealed rows; set metric="None", in quotes, '
+                "and pass no feval or eval_metric"
+            )
+        if env.iteration == env.begin_iteration:
+            self._start(env.model, env.iteration)
+        # A round that finds no split adds no tree, and so is no checkpoint.
+        self._is_new = env.model.current_iteration() >= self._monitor.checkpoints
+        env.model.eval_train(self._on_training)
+        env.evaluation_result_list.extend(env.model.eval_valid(self._on_validation))
+
+    def _start(self, model: Booster, rounds: int) -> None:
+        if not isinstance(model, Booster):
+            raise InputError("a monitor has one validation set, so it cannot watch lightgbm.cv")
+        if len(model.valid_sets) != 1:
+            raise InputError(
+                "give exactly one validation set besides the training set, "
+                f"not {len(model.valid_sets)}"
+            )
+        (rows,) = model.valid_sets
+        require_validation(self._monitor, rows.num_data(), weighted=rows.get_weight() is not None)
+        require_in_step(self._monitor, rounds)
+        # The model's text has each parameter under its main name, whichever alias set it.
+        text = model.model_to_string(num_iteration=1)
+        settings = dict(re.findall(r"^\[(boosting|objective): (.*)\]$", text, re.MULTILINE))
+        if settings["boosting"] != "gbdt":
+            raise InputError(
+                f"with {settings['boosting']} boosting, later rounds rescale earlier ones; use gbdt"
+            )
+        self._objective = settings["objective"]
+        self._loss = loss_for(self._objective, _LOSSES)
+        self._steering = math.inf
+
+    def _labels(self, rows: Dataset) -> Any:
+        return rows.get_label() > 0 if self._objective == "binary" else rows.get_label()
+
+    def _on_training(self, predicted: NDArray[Any], rows: Dataset) -> tuple[str, float, bool]:
+        self._training = float(row_losses(self._loss, self._labels(rows), predicted).mean())
+        return self._loss, self._training, False
+
+    def _on_validation(self, predicted: NDArray[Any], rows: Dataset) -> tuple[str, float, bool]:
+        if self._is_new:
+            self._steering = record_round(
+                self._monitor, self._loss, self._labels(rows), predicted, self._training
+            )
+        return f"open_{self._loss}", self._steering, False

@@ -1,0 +1,206 @@
+"""The monitor's callbacks, in the real LightGBM and XGBoost."""
+
+import pickle
+from functools import partial
+
+import lightgbm as lgb
+import numpy as np
+import pytest
+import xgboost as xgb
+from sklearn import metrics
+from sklearn.base import clone
+
+from spurious import InputError, Monitor
+from spurious.integrations import lightgbm as for_lightgbm
+from spurious.integrations import xgboost as for_xgboost
+
+ROWS = 2000
+RNG = np.random.default_rng(0)
+X, X_VAL = RNG.normal(size=(2, ROWS, 4))
+SIGNAL, SIGNAL_VAL = (100 + 2 * x[:, 0] + RNG.normal(size=ROWS) for x in (X, X_VAL))
+TASKS = {
+    "binary": (partial(np.digitize, bins=[101]), metrics.log_loss),
+    "classes": (partial(np.digitize, bins=[99, 101]), metrics.log_loss),
+    "squared": (np.asarray, metrics.mean_squared_error),
+    "absolute": (np.asarray, metrics.mean_absolute_error),
+}
+Y, Y_VAL = map(TASKS["binary"][0], (SIGNAL, SIGNAL_VAL))
+LIGHT = {"metric": "None", "learning_rate": 0.3, "verbose": -1, "n_jobs": 1}
+
+
+def light(monitor, labels=(Y, Y_VAL), params=(), rounds=100, callbacks=(), **more):
+    more.setdefault("valid_sets", [lgb.Dataset(X_VAL, labels[1])])
+    callbacks = [*callbacks, for_lightgbm.MonitorCallback(monitor)]
+    params = {"objective": "binary", **LIGHT, **dict(params)}
+    return lgb.train(params, lgb.Dataset(X, labels[0]), rounds, callbacks=callbacks, **more)
+
+
+def extreme(monitor, labels=(Y, Y_VAL), params=(), rounds=100, **more):
+    training, validation = xgb.DMatrix(X, labels[0]), xgb.DMatrix(X_VAL, labels[1])
+    callback = for_xgboost.MonitorCallback(monitor, validation, training=training)
+    params = {"objective": "binary:logistic", "nthread": 1, **dict(params)}
+    return xgb.train(params, training, rounds, callbacks=[callback], **more)
+
+
+def native_lightgbm(monitor, task, labels):
+    params = {
+        "binary": {},
+        "classes": {"objective": "softmax", "num_class": 3},
+        "squared": {"objective": "l2"},
+        "absolute": {"objective": "mae"},
+    }[task]
+    model = light(monitor, labels, params, callbacks=[lgb.early_stopping(5), lgb.log_evaluation()])
+    return model.best_iteration, model.predict(X_VAL)
+
+
+def sklearn_lightgbm(monitor, task, labels):
+    classes = task in ("binary", "classes")
+    estimator = lgb.LGBMClassifier if classes else lgb.LGBMRegressor
+    model = estimator(objective="l1" if task == "absolute" else None, **LIGHT)
+    y, y_val = (np.array(list("abc"))[each] if classes else each for each in labels)
+    callbacks = [lgb.early_stopping(5), lgb.log_evaluation(), for_lightgbm.MonitorCallback(monitor)]
+    model.fit(X, y, eval_set=[(X, y), (X_VAL, y_val)], callbacks=callbacks)
+    assert [len(logged) for logged in model.evals_result_.values()] == [1]
+    return model.best_iteration_, (model.predict_proba if classes else model.predict)(X_VAL)
+
+
+def native_xgboost(monitor, task, labels):
+    params = {
+        "binary": {},
+        "classes": {"objective": "multi:softprob", "num_class": 3},
+        "squared": {"objective": "reg:squarederror"},
+        "absolute": {"objective": "reg:absoluteerror"},
+    }[task]
+    model = extreme(monitor, labels, params, early_stopping_rounds=5)
+    rounds = model.best_iteration + 1
+    return rounds, model[:rounds].predict(xgb.DMatrix(X_VAL))
+
+
+def sklearn_xgboost(monitor, task, labels):
+    classes = task in ("binary", "classes")
+    objective = {"classes": "multi:softmax", "absolute": "reg:absoluteerror"}
+    model = (xgb.XGBClassifier if classes else xgb.XGBRegressor)(
+        callbacks=[for_xgboost.MonitorCallback(monitor, xgb.DMatrix(X_VAL, labels[1]))],
+        early_stopping_rounds=5,
+        n_jobs=1,
+        **({"objective": objective[task]} if task in objective else {}),
+    ).fit(X, labels[0])
+    assert list(model.evals_result()) == ["open"]
+    return model.best_iteration + 1, (model.predict_proba if classes else model.predict)(X_VAL)
+
+
+RUNS = [native_lightgbm, sklearn_lightgbm, native_xgboost, sklearn_xgboost]
+
+
+@pytest.mark.filterwarnings("ignore:.*(eval_set|feature names|sum to one)")
+@pytest.mark.parametrize("task", TASKS)
+@pytest.mark.parametrize("run", RUNS)
+def test_the_library_stops_at_the_checkpoint_that_is_certified(run, task, capfd):
+    (label, usual), monitor = TASKS[task], Monitor(ROWS)
+    y, y_val, shown = label(SIGNAL), label(SIGNAL_VAL), monitor.open_rows()
+    rounds, predicted = run(monitor, task, (y, y_val))
+    report, sealed = monitor.close(clip=1e3), np.setdiff1d(np.arange(ROWS), shown)
+    assert (report.chosen, report.checkpoints[-1]) == (rounds, rounds + 5)
+    for found, rows in ((report.open_losses[rounds], shown), (report.loss.value, sealed)):
+        assert found == pytest.approx(usual(y_val[rows], predicted[rows]), rel=1e-4)
+    if usual is metrics.log_loss:
+        constant = np.bincount(y_val[shown]) / len(shown)
+    else:
+        constant = (np.mean if task == "squared" else np.median)(y_val[shown])
+    constants = np.array([constant] * len(shown))
+    assert report.open_losses[0] == pytest.approx(usual(y_val[shown], constants), rel=1e-4)
+
+    # With other sealed labels, all that the library prints or returns is the same.
+    printed, y_val = capfd.readouterr(), y_val.copy()
+    y_val[sealed] = y_val[sealed][::-1]
+    assert run(Monitor(ROWS), task, (y, y_val))[0] == rounds
+    assert capfd.readouterr() == printed
+    assert "open" in printed.out or run is sklearn_xgboost
+
+
+@pytest.mark.parametrize(("train", "start"), [(light, "init_model"), (extreme, "xgb_model")])
+def test_a_run_resumes_only_with_the_monitor_that_saw_it(train, start):
+    whole, parts = Monitor(ROWS), Monitor(ROWS)
+    train(whole, rounds=6)
+    model = train(parts, rounds=3)
+    for monitor, more in ((parts, {}), (Monitor(ROWS), {start: model}), (whole, {start: model})):
+        with pytest.raises(InputError, match="would not be rounds"):
+            train(monitor, **more)
+    train(parts, rounds=3, **{start: model})
+    resumed, report = parts.close(), whole.close()
+    assert resumed.open_losses == pytest.approx(report.open_losses, rel=1e-4)
+    assert report.gain > 0.1
+    assert np.all(np.diff(report.training_losses[1:]) < 0)
+
+
+def test_a_lightgbm_round_that_adds_no_tree_is_no_checkpoint():
+    monitor = Monitor(ROWS)
+    model = light(monitor, params={"feature_fraction": 0.25, "min_gain_to_split": 30}, rounds=20)
+    assert 1 < model.current_iteration() == monitor.checkpoints - 1 < 20
+    rows, report = monitor.open_rows(), monitor.close()
+    for k in report.checkpoints[1:]:
+        usual = metrics.log_loss(Y_VAL[rows], model.predict(X_VAL[rows], num_iteration=k))
+        assert report.open_losses[k] == pytest.approx(usual, rel=1e-5)
+
+
+def light_rows(rows=ROWS, **more):
+    return lgb.Dataset(X_VAL[:rows], Y_VAL[:rows], **more)
+
+
+@pytest.mark.parametrize(
+    ("train", "given", "words"),
+    [
+        (light, {"params": {"metric": None}}, 'metric="None"'),
+        (light, {"params": {"metric": "auc"}}, 'metric="None"'),
+        (light, {"feval": lambda p, rows: ("mine", p.mean(), False)}, "feval"),
+        (light, {"valid_sets": None}, "exactly one"),
+        (light, {"valid_sets": [light_rows(), light_rows()]}, "exactly one"),
+        (light, {"valid_sets": [light_rows(99)]}, "99 rows"),
+        (light, {"valid_sets": [light_rows(weight=1 + Y_VAL)]}, "weights"),
+        (light, {"params": {"boosting_type": "dart"}}, "dart"),
+        (light, {"params": {"objective": "poisson"}}, "poisson"),
+        (light, {"params": {"objective": lambda p, rows: (p - Y, 1 + 0 * p)}}, "custom"),
+        (extreme, {"evals": [(xgb.DMatrix(X_VAL, Y_VAL), "open")]}, "no evals"),
+        (extreme, {"evals": [(xgb.DMatrix(X, Y), "other")]}, "no evals"),
+        (extreme, {"params": {"booster": "dart"}}, "dart"),
+        (extreme, {"params": {"booster": "gblinear"}}, "gblinear"),
+        (extreme, {"params": {"objective": "binary:logitraw"}}, "logitraw"),
+        (extreme, {"labels": (Y, None)}, "one label"),
+        (extreme, {"labels": (np.c_[Y, Y], np.c_[Y_VAL, Y_VAL])}, "one label"),
+    ],
+)
+def test_what_would_void_the_report_is_refused_before_any_output(train, given, words, capfd):
+    monitor, logged = Monitor(ROWS), []
+    logging = {"callbacks": [lambda env: logged.append(env), lgb.log_evaluation()]}
+    with pytest.raises(InputError, match=words):
+        train(monitor, **given, **(logging if train is light else {}))
+    assert (monitor.checkpoints, logged, capfd.readouterr().out) == (0, [], "")
+
+
+def test_xgboosts_validation_set_is_checked_at_once():
+    for rows, words in (
+        (xgb.DMatrix(X_VAL[:99], Y_VAL[:99]), "99 rows"),
+        (xgb.DMatrix(X_VAL, Y_VAL, weight=1 + Y_VAL), "weights"),
+        ((X_VAL, Y_VAL), "DMatrix"),
+    ):
+        with pytest.raises(InputError, match=words):
+            for_xgboost.MonitorCallback(Monitor(ROWS), rows)
+
+
+def test_cross_validation_is_refused():
+    callback = for_lightgbm.MonitorCallback(Monitor(ROWS))
+    with pytest.raises(InputError, match=r"lightgbm\.cv"):
+        lgb.cv({"objective": "binary", **LIGHT}, lgb.Dataset(X, Y), callbacks=[callback])
+    callback = for_xgboost.MonitorCallback(Monitor(ROWS), xgb.DMatrix(X_VAL, Y_VAL))
+    with pytest.raises(InputError, match=r"xgboost\.cv"):
+        xgb.cv({"nthread": 1}, xgb.DMatrix(X, Y), callbacks=[callback])
+
+
+def test_a_pickled_estimator_predicts_and_carries_no_sealed_row():
+    callback = for_xgboost.MonitorCallback(Monitor(ROWS), xgb.DMatrix(X_VAL, Y_VAL))
+    model = xgb.XGBClassifier(n_estimators=3, n_jobs=1, callbacks=[callback]).fit(X, Y)
+    copy = pickle.loads(pickle.dumps(model))
+    assert (copy.predict(X) == model.predict(X)).all()
+    assert vars(copy.callbacks[0]) == {}
+    with pytest.raises(InputError, match="copy"):
+        clone(model).fit(X, Y)
