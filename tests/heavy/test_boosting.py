@@ -30,7 +30,7 @@ LIGHT = {"metric": "None", "learning_rate": 0.3, "verbose": -1, "n_jobs": 1}
 
 def light(monitor, labels=(Y, Y_VAL), params=(), rounds=100, callbacks=(), **more):
     more.setdefault("valid_sets", [lgb.Dataset(X_VAL, labels[1])])
-    callbacks = [*callbacks, for_lightgbm.MonitorCallback(monitor)]
+    callbacks = [*callbacks, for_lightgbm.MonitorCallback(monitor, training=True)]
     params = {"objective": "binary", **LIGHT, **dict(params)}
     return lgb.train(params, lgb.Dataset(X, labels[0]), rounds, callbacks=callbacks, **more)
 

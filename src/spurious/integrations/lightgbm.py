@@ -39,10 +39,12 @@ class MonitorCallback:
 
     Train with `metric="None"`. Checkpoint k is the model's first k rounds, as in `best_iteration`
     and `num_iteration`. Checkpoint 0 is the best constant prediction for the open rows.
+    With `training`, the loss on the training rows is computed too, for the report to draw.
     """
 
-    def __init__(self, monitor: Monitor) -> None:
-        self._monitor = monitor
+    def __init__(self, monitor: Monitor, *, training: bool = False) -> None:
+        self._monitor, self._draws_training = monitor, training
+        self._training: float | None = None
         self.order = -sys.maxsize  # Before any callback that could log a metric of sealed rows.
 
     def __call__(self, env: CallbackEnv) -> None:
@@ -55,7 +57,8 @@ class MonitorCallback:
             self._start(env.model, env.iteration)
         # A round that finds no split adds no tree, and so is no checkpoint.
         self._is_new = env.model.current_iteration() >= self._monitor.checkpoints
-        env.model.eval_train(self._on_training)
+        if self._draws_training:
+            env.model.eval_train(self._on_training)
         env.evaluation_result_list.extend(env.model.eval_valid(self._on_validation))
 
     def _start(self, model: Booster, rounds: int) -> None:

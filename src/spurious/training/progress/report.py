@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 
 def sentences(progress: Progress, unit: str = "checkpoint") -> list[str]:
     chosen, (first, *_), last = progress.chosen, progress.checkpoints, progress.checkpoints[-1]
-    capped = f", as {100 * progress.capped:.2g}% of open rows' were" * bool(progress.capped)
+    capped = f", which {100 * progress.capped:.2g}% of open rows exceed" * bool(progress.capped)
     capped += ", and raised to 0 if negative" * progress.floored
     found = [
         f"Use {unit} {chosen}. Its loss (each row's capped at {progress.cap:g}{capped}) is "
