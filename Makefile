@@ -23,7 +23,7 @@ lint: $(VENV)/.installed-dev
 check-install:
 	PYTHON=$(PYTHON) scripts/check_install.sh
 
-benchmark: $(VENV)/.installed-dev
+benchmark: $(VENV)/.installed-heavy
 	$(BIN)/python -m benchmarks
 
 $(BIN)/python:

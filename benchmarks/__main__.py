@@ -3,7 +3,16 @@
 import importlib
 import sys
 
-GROUPS = ["fit", "simulation", "fingerprint", "reconstruction", "holdout", "server", "commands"]
+GROUPS = [
+    "fit",
+    "simulation",
+    "fingerprint",
+    "reconstruction",
+    "holdout",
+    "server",
+    "monitor",
+    "commands",
+]
 
 print("| Ratio | Measured | Target |\n|---|---|---|")
 for group in sys.argv[1:] or GROUPS:
