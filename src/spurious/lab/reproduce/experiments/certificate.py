@@ -41,7 +41,7 @@ def weighted_vote(rounds: int) -> Scenario:
             answer = yield Coin(index)
             weights[index] = answer.value[0]
         vote = _RepeatedVote(frozen(weights))
-        while True:
+        for _ in range(rounds - coins):
             yield vote
 
     return replace(majority(coins), analyst=analyst, plan=Plan(rounds, _FAILURE_PROB))
