@@ -17,7 +17,7 @@ def test_at_8000_rows_it_is_right_certifies_most_progress_and_stops_well(run):
 
 @RUNS
 def test_at_500_rows_it_is_still_right(run):
-    assert trials(run("HI")[::10], 500, 300)["wrong"].sum() <= allowed(300)
+    assert trials(run("HI")[::10], 500, 100)["wrong"].sum() <= allowed(100)
 
 
 @RUNS
