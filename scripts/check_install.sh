@@ -20,7 +20,7 @@ fit_read_only() {
   chmod -R a-w venv home
   if restricted touch venv/probe 2>/dev/null; then echo "the install is writable"; exit 1; fi
   restricted env -u XDG_CACHE_HOME HOME="$work/home" venv/bin/spurious fit --report fit.html |
-    grep "^Accuracy: 0.89"
+    grep -E "^(Real progress|Accuracy: 0.89)" | wc -l | grep -x 2
   test -s fit.html
   rm fit.html
   chmod -R u+w venv home

@@ -7,9 +7,10 @@ from pathlib import Path
 import spurious
 from spurious.reports.pages import as_svg
 from spurious.tables.embedded import FLIGHTS_TARGET, flights
-from spurious.training.report import figure
+from spurious.training.progress.report import figure
 
 FIGURES = Path(__file__).parent.parent / "docs" / "figures"
 
-(FIGURES / "fit.svg").write_text(as_svg(figure(spurious.fit(flights(), FLIGHTS_TARGET))))
+progress = spurious.fit(flights(), FLIGHTS_TARGET).progress
+(FIGURES / "fit.svg").write_text(as_svg(figure(progress, unit="step")))
 shutil.copy(Path(sys.argv[1], "open-question.svg"), FIGURES)

@@ -61,5 +61,6 @@ from .training.model import Model as Model
 from .training.progress.monitor import Monitor as Monitor
 from .training.progress.result import Link as Link
 from .training.progress.result import Progress as Progress
+from .training.result import Constant as Constant
 from .training.result import FitResult as FitResult
 from .training.result import Step as Step

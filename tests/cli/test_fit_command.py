@@ -39,6 +39,35 @@ def test_the_summary_says_what_was_and_was_not_certified(cli):
     assert "vacuous" in cli("fit", "--oracle", "split", "--steps", 3000).out
 
 
+def test_progress_leads_and_covers_nine_tenths_of_the_fall_in_loss(cli):
+    assert cli("fit", "--report", "r.html").out.splitlines()[2].startswith("Use step 200.")
+    page = Path("r.html").read_text()
+    assert page.index("Real progress") < page.index("Accuracy") < page.index("Always predicting")
+    progress = cli("fit", "--json").json["progress"]
+    assert progress["gain"] > 0.9 * (np.log(2) - progress["loss"]["low"])
+    assert progress["chain"][0].keys() == {"earlier", "later", "gain"}
+    assert not cli("fit", "--plain", "--steps", 2, "--json").json["preconditioned"]
+
+
+def test_a_model_that_only_matches_a_constant_is_called_so(cli):
+    Path("t.csv").write_text("x,y\n" + "".join(f"{i % 7},{i % 20 == 0}\n" for i in range(2000)))
+    assert "The model has not beaten that." in cli("fit", "t.csv", "--target", "y").out
+    assert not cli("fit", "t.csv", "--target", "y", "--json").json["constant"]["beaten"]
+
+
+def test_the_chances_of_many_classes_are_what_a_holdout_reads(cli):
+    rows = "".join(f"{i},{i % 3 + i % 7 / 5},{['=a', 'b', 'c'][i % 3]}\n" for i in range(600))
+    Path("t.csv").write_text("id,x,y\n" + rows)
+    fitted = cli("fit", "t.csv", "--target", "y", "--drop", "id", "--model", "m", "--report", "r")
+    assert "(3 classes)" in fitted.out
+    cli("predict", "m", "t.csv", "--out", "p.csv", "--id", "id", "--probability")
+    assert Path("p.csv").read_text().split()[0] == "id,prediction,'=a,b,c"
+    for metric in ("accuracy", "log-loss"):
+        cli("holdout", "init", metric, "t.csv", "--target", "y", "--id", "id", "--metric", metric)
+        run = cli("holdout", "score", metric, "p.csv", "--name", "m")
+        assert run.code == 0, run.err
+
+
 def test_no_certificate_is_null(cli):
     record = cli("fit", "--oracle", "empirical", "--steps", 2, "--json").json
     assert [step["radius"] for step in record["steps"]] == [None, None]

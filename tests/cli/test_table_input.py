@@ -264,7 +264,6 @@ def test_narrow_floats_are_labels_and_markers_like_any_other(width):
 
 def test_short_classes_that_differ_by_case_stay_apart():
     y = np.resize(["a", "A", "b", "B"], 400)
-    with pytest.raises(spurious.InputError, match="4 classes"):
-        spurious.fit({"x": y}, y)
+    assert spurious.fit({"x": y}, y).predict({"x": y}).tolist() == y.tolist()
     result = spurious.fit({"x": y}, y, positive="a")
     assert result.predict({"x": ["a", "A"]}).tolist() == ["a", "not a"]

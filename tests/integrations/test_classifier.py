@@ -49,6 +49,16 @@ def test_a_class_that_only_check_rows_have_is_refused():
         CertifiedClassifier().fit(X, labels)
 
 
+def test_many_classes_come_from_the_open_rows():
+    place = np.arange(2000) % 40
+    features, labels = np.eye(40)[place], 3 * place
+    labels[split_stream(0).permutation(2000)[-1]] = 1
+    classifier = CertifiedClassifier(steps=10).fit(features, labels)
+    assert classifier.classes_.tolist() == list(range(0, 120, 3))
+    assert np.array_equal(classifier.predict(features), 3 * place)
+    assert np.array_equal(classifier.predict_proba(features).argmax(axis=1), place)
+
+
 def test_a_regression_loss_is_refused():
     with pytest.raises(spurious.InputError, match="logistic or hinge"):
         CertifiedClassifier(loss="huber").fit(X, Y)

@@ -31,10 +31,39 @@ def test_version_1_files_still_open():
     )
 
 
+def test_version_2_files_still_open():
+    rows = pd.read_csv(STORED / "rows-v2.csv")
+    model = Model.load(STORED / "classes-v2.json")
+    assert model.predict(rows).tolist() == rows["label"].tolist()
+    assert model.probability(rows) == pytest.approx(rows[list(model.classes)].to_numpy(), rel=1e-5)
+
+
+@pytest.mark.parametrize(
+    ("loss", "target", "version"),
+    [("logistic", "whi", 1), ("huber", "whrswk", 1), ("logistic", "region", 2)],
+)
+def test_a_model_takes_the_oldest_version_that_holds_it(tmp_path, loss, target, version):
+    frame = health_insurance().sample(300, random_state=0)
+    result = spurious.fit(frame, target, loss=loss, steps=3)
+    result.model.save(tmp_path / "model.json")
+    assert json.loads((tmp_path / "model.json").read_text())["version"] == version
+    assert (Model.load(tmp_path / "model.json").predict(frame) == result.predict(frame)).all()
+
+
+@pytest.mark.parametrize(
+    "change", [{"target": {"classes": ["a", "b", "a"]}}, {"target": {"classes": list("abcd")}}]
+)
+def test_damaged_classes_are_refused(tmp_path, change):
+    record = json.loads((STORED / "classes-v2.json").read_text())
+    (tmp_path / "model.json").write_text(json.dumps(record | change))
+    with pytest.raises(InputError, match="damaged"):
+        Model.load(tmp_path / "model.json")
+
+
 @pytest.mark.parametrize(
     ("change", "cause"),
     [
-        ({"version": 2}, "upgrade"),
+        ({"version": 3}, "upgrade"),
         ({"format": "other"}, "not a model"),
         ({"weights": [1.0]}, "damaged"),
         ({"weights": None}, "damaged"),

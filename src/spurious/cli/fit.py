@@ -35,11 +35,14 @@ def command(
         list[str] | None, Option(metavar="WORD", help="A word for a missing value. Repeatable.")
     ] = None,
     loss: Annotated[
-        str, Option(metavar="NAME", help="logistic or hinge for classes, huber for numbers.")
+        str, Option(metavar="NAME", help="logistic for classes, hinge for two, huber for numbers.")
     ] = "logistic",
     oracle: options.OracleName = ["guess-and-check"],  # noqa: B006
     settings: options.OracleSettings = None,
     steps: Annotated[int, Option(help="How many gradient steps to take.")] = 200,
+    plain: Annotated[
+        bool, Option("--plain", help="Take the paper's steps, with no preconditioner.")
+    ] = False,
     seed: Annotated[int, Option(help="Fixes how rows are shared out; never the noise.")] = 0,
     confidence: options.Confidence = 0.95,
     model: Annotated[
@@ -52,7 +55,7 @@ def command(
     quotes: options.Quotes = None,
     as_json: options.Json = False,
 ) -> None:
-    """Train a linear model, with a certified error bar on every gradient."""
+    """Train a linear model, and certify how much of its progress is real."""
     from spurious.tables.embedded import FLIGHTS_TARGET, flights
     from spurious.tables.files import read_table
     from spurious.tables.output import write_atomically
@@ -81,8 +84,8 @@ def command(
     dropped = {data.column(name).name for name in drop or ()}
     if target in dropped:
         raise InputError(f"the target {target!r} is never used as a feature; do not --drop it")
-    unused = {target, *dropped}
-    categorical = [name for name in categorical or () if data.column(name).name not in unused]
+    declared = [data.column(name).name for name in categorical or ()]
+    categorical = [name for name in declared if name not in dropped]
 
     with progress("Training", steps) as advance:
         result = fit(
@@ -91,6 +94,7 @@ def command(
             loss=loss,
             oracle=options.load_oracle(options.only(oracle), settings),
             steps=steps,
+            plain=plain,
             seed=seed,
             confidence=confidence,
             positive=positive,
@@ -111,12 +115,15 @@ def command(
 
 
 def _record(result: "FitResult") -> dict[str, object]:
+    constant, fall = result.constant, result.progress
     return {
         "rows": result.rows,
         "oracle": result.oracle,
         "own_oracle": result.own_oracle,
         "loss": result.model.loss,
         "positive": result.model.positive,
+        "classes": result.model.classes,
+        "preconditioned": result.preconditioned,
         "confidence": result.confidence,
         "features": result.model.feature_names,
         "weights": result.weights.tolist(),
@@ -131,4 +138,6 @@ def _record(result: "FitResult") -> dict[str, object]:
         "error_clip": result.error_clip,
         "accuracy": asdict(result.accuracy),
         "error": asdict(result.error),
+        "constant": constant and {**asdict(constant), "beaten": constant.beaten},
+        "progress": fall and {**asdict(fall), "chain": [link._asdict() for link in fall.chain]},
     }

@@ -19,7 +19,10 @@ def command(
         str | None, Option("--id", metavar="COL", help="A column to copy beside each prediction.")
     ] = None,
     probability: Annotated[
-        bool, Option("--probability", help="Add the positive class's chance (logistic loss).")
+        bool,
+        Option(
+            "--probability", help="Add the positive class's chance, or of many classes each one's."
+        ),
     ] = False,
     encoding: options.Encoding = None,
     decimal: options.Decimal = None,
@@ -30,6 +33,7 @@ def command(
     """Apply a saved model to a table."""
     from spurious.tables.delimited import write_csv
     from spurious.tables.files import NOT_CSV, read_table
+    from spurious.tables.text import as_text, fold
     from spurious.training.model import Model
 
     if out.suffix.lower() in NOT_CSV:
@@ -50,7 +54,12 @@ def command(
     )
     with warnings.catch_warnings(record=True, action="always") as caught:
         columns: dict[str, object] = {"prediction": fitted.predict(data)}
-        if probability:
+        if probability and len(fitted.classes) > 2:
+            names = [as_text(label) for label in fitted.classes]
+            if "prediction" in map(fold, names):
+                raise InputError("a class is called 'prediction', like the output's own column")
+            columns.update(zip(names, fitted.probability(data).T, strict=True))
+        elif probability:
             columns["probability"] = fitted.probability(data)
     notes = list(dict.fromkeys(str(warning.message) for warning in caught))
     if id_column:

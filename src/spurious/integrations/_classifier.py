@@ -22,7 +22,7 @@ _LOSSES = ("logistic", "hinge")
 
 
 class CertifiedClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
-    """A linear classifier for two classes, whose `result_` is the certificate of `spurious.fit`.
+    """A linear classifier, whose `result_` is the certificate of `spurious.fit`.
 
     The certificate assumes independent rows, so it is void after a step that was fitted to the
     same rows, such as feature selection, or if these parameters were tuned on them.
@@ -36,7 +36,8 @@ class CertifiedClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         oracle: str | OracleFactory = "guess-and-check",
         steps: int = 200,
         step_size: float | None = None,
-        ball: float = 30.0,
+        ball: float | None = None,
+        plain: bool = False,
         confidence: float = 0.95,
         random_state: int | np.random.RandomState | None = 0,
     ) -> None:
@@ -45,6 +46,7 @@ class CertifiedClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         self.steps = steps
         self.step_size = step_size
         self.ball = ball
+        self.plain = plain
         self.confidence = confidence
         self.random_state = random_state
 
@@ -56,11 +58,11 @@ class CertifiedClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             self, X, y, ensure_all_finite="allow-nan", ensure_min_samples=FEWEST_ROWS
         )
         check_classification_targets(y)
-        # `fit` refuses unless its open rows show both classes, so they alone settle this coding.
+        # The codes keep the classes' order, which is all that `fit` takes from them.
         classes, codes = np.unique(y, return_inverse=True)
-        if len(classes) > 2:
+        if len(classes) > 2 and self.loss == "hinge":
             raise InputError(
-                "Only binary classification is supported. For more classes, use OneVsRestClassifier"
+                "Only binary classification is supported by the hinge loss; use the logistic loss"
             )
         if len(classes) < 2:
             raise InputError(f"y has one class only, {quote(classes[0])}; two are needed")
@@ -72,24 +74,27 @@ class CertifiedClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             steps=self.steps,
             step_size=self.step_size,
             ball=self.ball,
+            plain=self.plain,
+            categorical=["y"],
             confidence=self.confidence,
             seed=self._seed(),
         )
-        self.classes_ = classes
+        self.classes_ = classes[np.array(self.result_.model.classes)]
         return self
 
     def predict(self, X: Any) -> NDArray[Any]:
         """Return a class for each row."""
         X = self._validated(X)
-        labels: NDArray[Any] = self.classes_[self.result_.predict(X)]
+        places = np.searchsorted(self.result_.model.classes, self.result_.predict(X))
+        labels: NDArray[Any] = self.classes_[places]
         return labels
 
     @available_if(lambda self: self.loss == "logistic")  # type: ignore[untyped-decorator]
     def predict_proba(self, X: Any) -> Floats:
         """Return a column of modelled chances for each of `classes_`. They are not certified."""
         X = self._validated(X)
-        positive = self.result_.model.probability(X)
-        return np.column_stack([1 - positive, positive])
+        chances = self.result_.model.probability(X)
+        return chances if chances.ndim == 2 else np.column_stack([1 - chances, chances])
 
     def _validated(self, X: Any) -> Any:
         check_is_fitted(self, "result_")
@@ -102,7 +107,7 @@ class CertifiedClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
-        tags.classifier_tags.multi_class = False
+        tags.classifier_tags.multi_class = self.loss == "logistic"
         tags.input_tags.allow_nan = True
         factory = ORACLES.get(self.oracle) if isinstance(self.oracle, str) else self.oracle
         tags.non_deterministic = traits_of(factory).secret_noise

@@ -1,29 +1,34 @@
 """Gradient descent on a table, with a radius on every gradient and a final look at the model."""
 
+import math
 from collections.abc import Callable, Sequence
-from functools import partial
 from typing import Any
 
 import numpy as np
 
-from spurious.core.arrays import Rows, frozen
+from spurious.core.arrays import frozen
 from spurious.core.oracle import OracleFactory, Plan
 from spurious.core.splitting import split_stream
 from spurious.core.validation import failure_prob_at, require_count, require_positive
 from spurious.oracles.catalogue import oracle_factory
 from spurious.oracles.guard import oracle_name
 from spurious.oracles.traits import traits_of
+from spurious.training.analysts import choose_analyst
 from spurious.training.copies import copies_note
-from spurious.training.descent import GradientDescent
-from spurious.training.look import error_clip, look, open_error
+from spurious.training.look import against_constant, error_clip, errors_of, look, open_error
 from spurious.training.losses import CustomLoss, LinearLoss, Loss, PerRow
 from spurious.training.model import Model
+from spurious.training.preconditioned import PreconditionedDescent
 from spurious.training.prepare import prepare
 from spurious.training.result import FitResult, Step
 from spurious.training.run import run
+from spurious.training.softmax import SoftmaxLoss
+from spurious.training.targets import Classes
+from spurious.training.trail import Trail, certify_trail
 
 MOST_STEPS = 1_000_000
-_STEP_SIZE = 4.0  # The logistic loss has curvature at most 1/4 on rows in the unit ball.
+# Shares of the final look's level. The interval takes what is left.
+_PROGRESS_SHARE, _CONSTANT_SHARE = 0.4, 0.1
 
 
 def fit(
@@ -39,52 +44,74 @@ def fit(
     categorical: Sequence[str] = (),
     missing: Sequence[str] = (),
     step_size: float | None = None,
-    ball: float = 30.0,
+    ball: float | None = None,
+    plain: bool = False,
     on_step: Callable[[Step], Any] | None = None,
 ) -> FitResult:
-    """Fit a linear model by projected gradient descent, certifying each gradient on the way.
+    """Fit a linear model by gradient descent, and certify how far its loss truly fell.
 
     If the rows are independent draws from one population, then with probability at least
-    `confidence` every step's radius and the final interval hold together
-    (docs/theory/guarantees.md). The radii are about the loss on mapped rows. If the oracle halts,
-    training goes on with infinite radii.
+    `confidence` the progress, every step's radius, the final interval and the gain over a
+    constant hold together (docs/theory/guarantees.md). Progress and radii are about the loss on
+    mapped rows. If the oracle halts, training goes on with infinite radii.
 
     `X` is an array or a data frame, and `y` holds the targets or names their column in `X`.
     `loss` is "logistic", "hinge", "huber", a `CustomLoss`, or just its gradient function.
+    "logistic" takes any number of classes. With `plain` or `step_size` the descent is Eq. 5, in
+    a ball of radius 30 unless `ball` is given; otherwise it is preconditioned where that is safe.
     `seed` fixes how rows are shared out, and never an oracle's noise.
     """
     require_count("steps", steps, most=MOST_STEPS)
     require_count("seed", seed, least=0)
-    require_positive("ball", ball)
+    if ball is not None:
+        require_positive("ball", ball)
     failure_prob = failure_prob_at(confidence)
-    objective, factory = _as_loss(loss), oracle_factory(oracle)
+    given, factory = _as_loss(loss), oracle_factory(oracle)
     rng, traits = split_stream(seed), traits_of(factory)
     data = prepare(
         X,
         y,
         traits,
         rng,
-        regression=objective.regression,
+        regression=given.regression,
+        many_classes=given.name == "logistic",
         positive=positive,
         categorical=categorical,
         missing=missing,
     )
-    open_rows, dimension = data.rows[data.split.open], data.features.dimension
+    lines = [len(data.target.labels)] if isinstance(data.target, Classes) else []
+    objective = SoftmaxLoss(*lines) if lines else given
+    open_rows, shape = data.rows[data.split.open], (*lines, data.features.dimension)
 
-    if step_size is None:
-        step_size = _inverse_curvature(open_rows) if objective.regression else _STEP_SIZE
-    analyst = GradientDescent(objective, dimension, steps, step_size, ball)
+    trail = Trail(objective, steps)
+    analyst = choose_analyst(
+        objective, trail, data, traits, steps, plain=plain, step_size=step_size, ball=ball
+    )
     # A faulty custom loss fails here, where its exception may be shown.
-    objective(np.zeros(dimension)).mean(open_rows[:100])
-    plan = Plan(steps, failure_prob, dimension, objective.bound)
+    objective(np.zeros(math.prod(shape))).mean(open_rows[:100])
+    plan = Plan(steps, failure_prob, math.prod(shape), objective.bound)
     done = run(analyst(), factory, data, plan, rng, on_step)
 
-    weights = min(done.result.last, done.result.average, key=partial(open_error, data))
+    preconditioned = isinstance(analyst, PreconditionedDescent)
+    last, average = done.result.last.reshape(shape), done.result.average.reshape(shape)
+    points, weights = trail.points | {steps: last.ravel()}, last
+    settles = preconditioned and objective.name != "hinge"
+    if not settles and open_error(data, average) < open_error(data, last):
+        points[steps + 1], weights = average.ravel(), average
+
+    progress, left = None, 1 - _CONSTANT_SHARE
+    if not isinstance(objective, CustomLoss) or objective.value is not None:
+        level, left = done.log_level + math.log(_PROGRESS_SHARE), left - _PROGRESS_SHARE
+        progress = certify_trail(objective, points, data, level, confidence)
+    errors = errors_of(data, weights, data.split.look)
     note = copies_note(open_rows, data.shrink[data.split.open], len(data.rows))
     return FitResult(
         model=Model(frozen(weights), objective.name, data.features, data.target),
         steps=done.steps,
-        accuracy=look(data, weights, done.log_level),
+        progress=progress,
+        accuracy=look(data, errors, done.log_level + math.log(left)),
+        constant=against_constant(data, errors, done.log_level + math.log(_CONSTANT_SHARE)),
+        preconditioned=preconditioned,
         error_clip=error_clip(data),
         confidence=confidence,
         oracle=oracle if isinstance(oracle, str) else oracle_name(oracle),
@@ -101,13 +128,3 @@ def _as_loss(loss: str | Loss | PerRow) -> Loss:
     if isinstance(loss, LinearLoss | CustomLoss):
         return loss
     return CustomLoss(loss) if callable(loss) else LinearLoss(loss)
-
-
-def _inverse_curvature(open_rows: Rows) -> float:
-    """Return about 1/λ, where λ, the features' top eigenvalue, bounds a regression's curvature."""
-    features = open_rows[:2000, :-1].astype(np.float64)
-    direction = np.random.default_rng(0).normal(size=features.shape[1])
-    for _ in range(20):
-        direction /= np.linalg.norm(direction)
-        direction = features.T @ (features @ direction) / len(features)
-    return 1 / float(np.linalg.norm(direction))

@@ -10,7 +10,7 @@ import numpy as np
 from spurious.core.arrays import Floats, Rows
 from spurious.core.compiled import THREADS, compiled
 
-LOGISTIC, HINGE, HUBER = range(3)
+LOGISTIC, HINGE, HUBER, SOFTMAX = range(4)
 
 # Each block is summed alone and in order, so the result does not depend on the thread count.
 _BLOCK = 2048
@@ -23,19 +23,23 @@ _EXP_TABLE = np.exp(np.arange(-640, 641) / 16)
 def gradient_sums(loss: int, rows: Rows, weights: Floats, threads: int = THREADS) -> Floats:
     """Return the sum of the rows' gradients, with the sum of their squared norms appended.
 
-    A row is its features, then its target. A gradient longer than 1 is shortened to 1, and one
-    that is not finite counts as zero.
+    A row is its features, then its target. A gradient longer than 1 (for softmax, √2) is shortened
+    to that, and one that is not finite counts as zero.
     """
     blocks = -(-len(rows) // _BLOCK)
     sums = np.zeros((blocks, len(weights) + 1))
     # Threads draw shares from one queue, so one that starts late or runs slowly does less.
-    share = -(-_CELLS_PER_SHARE // (_BLOCK * rows.shape[1]))
+    share = -(-_CELLS_PER_SHARE // (_BLOCK * (len(weights) + 1)))
     starts = range(0, blocks, share)
     queue = iter(starts)
 
     def work() -> None:
         for first in queue:
-            _sum_blocks(loss, rows, weights, first, min(blocks, first + share), sums)
+            last = min(blocks, first + share)
+            if loss == SOFTMAX:
+                _sum_softmax(rows, weights.reshape(-1, rows.shape[1] - 1), first, last, sums)
+            else:
+                _sum_blocks(loss, rows, weights, first, last, sums)
 
     others = [_pool(os.getpid()).submit(work) for _ in range(min(threads, len(starts)) - 1)]
     work()
@@ -113,6 +117,77 @@ def _add_row(loss: int, row: Rows, weights: Floats, total: Floats) -> float:
     for j in range(len(weights)):
         total[j] += slope * row[j]
     return square
+
+
+@compiled
+def _sum_softmax(rows: Rows, given: Floats, first: int, last: int, sums: Floats) -> None:
+    """Take four rows and two classes at a time, so that what is loaded is used again."""
+    classes, width = given.shape
+    padded = (width + 7) // 8 * 8  # With zeros, so that no loop ends in a slow remainder.
+    x, slopes = np.zeros((4, padded)), np.zeros((4, classes))
+    weights, total = np.zeros((classes, padded)), np.zeros((classes, padded))
+    for k in range(classes):
+        for j in range(width):
+            weights[k, j] = given[k, j]
+    targets, lengths, paired = np.zeros(4), np.zeros(4), classes - classes % 2
+    for block in range(first, last):
+        start, end = block * _BLOCK, min(len(rows), (block + 1) * _BLOCK)
+        quarter, squares = (end - start + 3) // 4, 0.0
+        total[:] = 0.0
+        for i in range(start, start + quarter):
+            for part in range(4):
+                row, square = min(i + part * quarter, end - 1), 0.0
+                for j in range(width):
+                    x[part, j] = feature = np.float64(rows[row, j])
+                    square += feature * feature
+                targets[part] = rows[row, width] if i + part * quarter < end else -1.0
+                lengths[part] = square
+            for k in range(0, paired, 2):
+                a = b = c = d = e = f = g = h = 0.0
+                for j in range(padded):
+                    v, w = weights[k, j], weights[k + 1, j]
+                    a, b, c, d = a + v * x[0, j], b + v * x[1, j], c + v * x[2, j], d + v * x[3, j]
+                    e, f, g, h = e + w * x[0, j], f + w * x[1, j], g + w * x[2, j], h + w * x[3, j]
+                slopes[0, k], slopes[1, k], slopes[2, k], slopes[3, k] = a, b, c, d
+                slopes[0, k + 1], slopes[1, k + 1], slopes[2, k + 1], slopes[3, k + 1] = e, f, g, h
+            for k in range(paired, classes):
+                a = b = c = d = 0.0
+                for j in range(padded):
+                    w = weights[k, j]
+                    a, b, c, d = a + w * x[0, j], b + w * x[1, j], c + w * x[2, j], d + w * x[3, j]
+                slopes[0, k], slopes[1, k], slopes[2, k], slopes[3, k] = a, b, c, d
+            for part in range(4):
+                top, mass, square, known = slopes[part, 0], 0.0, 0.0, False
+                for k in range(1, classes):
+                    top = max(top, slopes[part, k])
+                for k in range(classes):
+                    slopes[part, k] = _exp(slopes[part, k] - top)
+                    mass += slopes[part, k]
+                mass = 1.0 / mass
+                for k in range(classes):
+                    own = targets[part] == k
+                    slopes[part, k] = slope = slopes[part, k] * mass - own
+                    square, known = square + slope * slope, known | own
+                square *= lengths[part]
+                if not (known and square < math.inf):
+                    square = 0.0
+                    for k in range(classes):
+                        slopes[part, k] = 0.0
+                    for j in range(width):
+                        x[part, j] = 0.0
+                elif square > 2.0:
+                    for k in range(classes):
+                        slopes[part, k] *= math.sqrt(2.0 / square)
+                    square = 2.0
+                squares += square
+            for k in range(classes):
+                a, b, c, d = slopes[0, k], slopes[1, k], slopes[2, k], slopes[3, k]
+                for j in range(padded):
+                    total[k, j] += a * x[0, j] + b * x[1, j] + c * x[2, j] + d * x[3, j]
+        for k in range(classes):
+            for j in range(width):
+                sums[block, k * width + j] = total[k, j]
+        sums[block, -1] = squares
 
 
 @compiled

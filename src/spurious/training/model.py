@@ -2,6 +2,7 @@
 
 import json
 import warnings
+from collections.abc import Iterator
 from dataclasses import dataclass
 from os import PathLike
 from pathlib import Path
@@ -9,7 +10,7 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.special import expit
+from scipy.special import expit, softmax
 
 from spurious.core.arrays import Floats, Indices, Rows, frozen
 from spurious.core.errors import InputError
@@ -17,12 +18,17 @@ from spurious.tables.frames import as_table
 from spurious.tables.output import write_atomically
 from spurious.tables.table import Table
 from spurious.training.features import FeatureMap
-from spurious.training.targets import Scale, Sides
+from spurious.training.targets import Classes, Label, Scale, Sides, Target
 from spurious.training.units import in_learnt_units
 
 _FORMAT = "spurious-model"
-_VERSION = 1
-_TARGETS: dict[str, type[Sides | Scale]] = {"classification": Sides, "regression": Scale}
+_VERSION = 2
+_TARGETS: dict[str, type[Target]] = {
+    "classification": Sides,
+    "regression": Scale,
+    "multiclass": Classes,
+}
+_CELLS_PER_BLOCK = 1 << 18
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,9 +36,10 @@ class Model:
     """Weights on mapped features. Use `fit` or `Model.load` to get one."""
 
     weights: Floats
+    """One for each feature or, with more than two classes, a line of them for each class."""
     loss: str
     _features: FeatureMap
-    _target: Sides | Scale
+    _target: Target
 
     @property
     def columns(self) -> tuple[str, ...]:
@@ -46,13 +53,20 @@ class Model:
 
     @property
     def feature_names(self) -> tuple[str, ...]:
-        """One name for each weight."""
+        """One name for each weight of a line."""
         return tuple(self._features.names)
 
     @property
     def positive(self) -> object:
-        """The class that a positive score stands for; None for regression."""
+        """The class that a positive score stands for; None unless there are two."""
         return self._target.positive if isinstance(self._target, Sides) else None
+
+    @property
+    def classes(self) -> tuple[Label, ...]:
+        """The labels that can be predicted. Of two, the positive one is last."""
+        if isinstance(self._target, Sides):
+            return self._target.negative, self._target.positive
+        return self._target.labels if isinstance(self._target, Classes) else ()
 
     def predict(self, X: object) -> NDArray[Any]:
         """Return a label for each row, or for regression a value in the target's units."""
@@ -62,18 +76,22 @@ class Model:
         return self._target.decode(scores)
 
     def probability(self, X: object) -> Floats:
-        """Return each row's modelled chance of the positive class. It carries no certificate."""
+        """Return each row's modelled chance of the positive class. It carries no certificate.
+
+        With more than two classes, there is a column for each of `classes`.
+        """
         if self.loss != "logistic":
             raise InputError(f"only the logistic loss gives probabilities; this is {self.loss}")
-        return expit(self._scores(X)[0])
+        scores = self._scores(X)[0]
+        return expit(scores) if scores.ndim == 1 else softmax(scores, axis=1)
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write the model as versioned JSON (docs/reference/formats.md)."""
         record = {
             "format": _FORMAT,
-            "version": _VERSION,
+            "version": 2 if isinstance(self._target, Classes) else 1,  # The oldest that holds it.
             "loss": self.loss,
-            "task": "regression" if isinstance(self._target, Scale) else "classification",
+            "task": next(task for task, kind in _TARGETS.items() if isinstance(self._target, kind)),
             "target": self._target.to_json(),
             "features": self._features.to_json(),
             "weights": self.weights.tolist(),
@@ -91,18 +109,20 @@ class Model:
             record = None
         if not isinstance(record, dict) or record.get("format") != _FORMAT:
             raise InputError(f"{path} is not a model; save one from a fit")
-        if record.get("version") != _VERSION:
+        if record.get("version") not in range(1, _VERSION + 1):
             raise InputError(
                 f"{path} has format version {record.get('version')!r} and this release reads "
-                f"version {_VERSION}; upgrade spurious"
+                f"up to version {_VERSION}; upgrade spurious"
             )
         try:
             features = FeatureMap.from_json(record["features"])
             target = _TARGETS[record["task"]].from_json(record["target"])
             weights = np.asarray_chkfinite(record["weights"], np.float64)
-            return cls(
-                frozen(weights.reshape(features.dimension)), str(record["loss"]), features, target
-            )
+            lines = [len(target.labels)] if isinstance(target, Classes) else []
+            if lines and weights.shape != (*lines, features.dimension):
+                raise ValueError(f"the weights have shape {weights.shape}")
+            weights = weights.reshape(*lines, features.dimension)
+            return cls(frozen(weights), str(record["loss"]), features, target)
         except (KeyError, TypeError, ValueError) as error:
             raise InputError(f"the model in {path} is damaged: {error}") from error
 
@@ -125,7 +145,16 @@ def mapped_rows(features: FeatureMap, table: Table, order: Indices) -> tuple[Row
     return rows, features.transform(table, order, rows[:, :-1])
 
 
+def in_blocks(rows: Rows) -> Iterator[Floats]:
+    """Give the rows in double precision, without a copy of them all."""
+    size = max(256, _CELLS_PER_BLOCK // rows.shape[1])
+    for start in range(0, max(1, len(rows)), size):
+        yield rows[start : start + size].astype(np.float64)
+
+
 def scores_of(rows: Rows, weights: Floats) -> Floats:
+    if weights.ndim == 2:
+        return np.vstack([block @ weights.T for block in in_blocks(rows[:, :-1])])
     # Unlike `@`, einsum converts as it goes and makes no double-precision copy of the rows.
     scores: Floats = np.einsum("ij,j->i", rows[:, :-1], weights)
     return scores

@@ -13,7 +13,7 @@ from spurious.tables.table import Column, Table
 from spurious.training.features import FeatureMap
 from spurious.training.model import mapped_rows
 from spurious.training.split import Split, split_rows
-from spurious.training.targets import Scale, Sides
+from spurious.training.targets import Classes, Scale, Sides, Target
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,12 +21,12 @@ class Prepared:
     rows: Rows
     """Mapped features, then the target."""
     targets: Floats
-    """±1, or standardised amounts."""
+    """±1, the numbers of classes, or standardised amounts. NaN is a class that no open row has."""
     shrink: Floats
     """By how much each row was shortened to fit the ball."""
     split: Split
     features: FeatureMap
-    target: Sides | Scale
+    target: Target
 
 
 def prepare(
@@ -36,6 +36,7 @@ def prepare(
     rng: np.random.Generator,
     *,
     regression: bool,
+    many_classes: bool = False,
     positive: object = None,
     categorical: Sequence[str] = (),
     missing: Sequence[str] = (),
@@ -49,11 +50,15 @@ def prepare(
     if regression and positive is not None:
         raise InputError(f"a regression has no positive class; leave out {option('positive')}")
     open_rows = order[split.open]
-    target = (
-        Scale.fit(labels, open_rows, missing)
-        if regression
-        else Sides.fit(labels, open_rows, positive, missing)
-    )
+    named = [name for name in categorical if name != labels.name or name in table.names]
+    coded, categorical = len(named) < len(categorical), named
+    target: Target
+    if regression:
+        target = Scale.fit(labels, open_rows, missing)
+    elif many_classes and positive is None:
+        target = Classes.fit(labels, open_rows, missing, coded)
+    else:
+        target = Sides.fit(labels, open_rows, positive, missing)
     features = FeatureMap.fit(table, open_rows, categorical=categorical, missing=missing)
     rows, shrink = mapped_rows(features, table, order)
     targets = target.encode(labels)[order]

@@ -1,12 +1,14 @@
 """A fit in plain words, as a figure and as a page."""
 
 import math
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, cast
 
 import numpy as np
 
 from spurious.reports.numbers import downward, nearest, percent, span, upward
 from spurious.reports.pages import BLUE, GREEN, ORANGE, new_figure, render
+from spurious.tables.text import quote
+from spurious.training.progress import report as progress_report
 from spurious.training.result import FitResult
 
 if TYPE_CHECKING:
@@ -18,26 +20,63 @@ _WEIGHTS_SHOWN = 25
 def headline(result: FitResult, subject: str) -> str:
     model = result.model
     positive = "" if model.positive is None else f" (positive class: {model.positive})"
+    if len(model.classes) > 2:
+        positive = f" ({len(model.classes)} classes)"
+    descent = "preconditioned" if result.preconditioned else "plain"
     return (
-        f"Fitted {subject}{positive}: {result.rows:,} rows, {len(result.weights):,} features, "
-        f"{model.loss} loss, {len(result.steps):,} steps, {result.oracle} oracle."
+        f"Fitted {subject}{positive}: {result.rows:,} rows, "
+        f"{len(model.feature_names):,} features, {model.loss} loss, "
+        f"{len(result.steps):,} {descent} steps, {result.oracle} oracle."
     )
 
 
 def findings(result: FitResult) -> list[str]:
     """The final look first, then any doubts about the table, then the steps."""
-    look = result.accuracy
+    return [*_about_progress(result), *_about_score(result), *result.notes, *_details(result)]
+
+
+def _about_progress(result: FitResult) -> list[str]:
+    if result.progress is None:
+        return []
+    use, *others = progress_report.sentences(result.progress, unit="step")
+    steps, kept = len(result.steps), len(result.progress.checkpoints)
+    averaged = f" Step {steps + 1} is the average of the others." * (result.progress.chosen > steps)
+    found = [use + averaged, *others]
+    if kept <= steps + bool(averaged):  # Or "the best step" would seem to be of them all.
+        found.append(f"That compares {kept} checkpoints, and not the steps between them.")
+    return found
+
+
+def _about_score(result: FitResult) -> list[str]:
+    look, constant = result.accuracy, result.constant
     clip = "" if result.error_clip is None else f" (clipped at {nearest(result.error_clip, 6)})"
     sentences = [
         f"{result.metric.capitalize()}{clip}: {nearest(look.value, 4)} on "
-        f"{result.look_rows:,} held-back rows, and {span(look.low, look.high)} in the population.",
-        *result.notes,
-        *_about_steps(result),
+        f"{result.look_rows:,} held-back rows, and {span(look.low, look.high)} in the population."
     ]
+    if constant:
+        always = (
+            nearest(cast(float, constant.prediction), 6) if clip else quote(constant.prediction)
+        )
+        ahead = look.value < constant.value if clip else look.value > constant.value
+        if constant.beaten:
+            verdict = f"The model is truly better, by at least {downward(constant.gain, 3)}."
+        elif ahead:
+            verdict = "The model has not beaten that by enough to certify."
+        else:
+            verdict = "The model has not beaten that."
+        sentences.append(
+            f"Always predicting {always} gives {nearest(constant.value, 4)} on them. {verdict}"
+        )
+    return sentences
+
+
+def _details(result: FitResult) -> list[str]:
+    sentences = _about_steps(result)
     if result.halted:
         sentences.append(
             f"The oracle halted after {result.covered_steps:,} steps: {result.halted}. "
-            "Training went on uncertified; the interval above still holds."
+            "Training went on uncertified; what is said of the model still holds."
         )
     sentences.append(
         f"These statements hold together with {percent(result.confidence)} confidence, if "
@@ -47,7 +86,7 @@ def findings(result: FitResult) -> list[str]:
     if result.own_oracle and result.covered_steps:
         sentences.append(
             f"The radii, and so the certified steps, are only what {result.oracle} claims: no "
-            "theorem here covers them. The final interval does not depend on them."
+            "theorem here covers them. The final look does not depend on them."
         )
     return sentences
 
@@ -107,13 +146,18 @@ def figure(result: FitResult) -> "Figure":
 
 
 def page(result: FitResult, subject: str) -> str:
-    names, weights = result.model.feature_names, result.weights
+    names, weights = result.model.feature_names, result.weights.ravel()
+    if result.weights.ndim == 2:
+        names = tuple(f"{name}, for {label}" for label in result.model.classes for name in names)
     largest = np.argsort(-np.abs(weights))[:_WEIGHTS_SHOWN]
     return render(
         "spurious.training",
         title=f"Certified fit of {subject}",
         headline=headline(result, subject),
-        findings=findings(result),
+        progress=_about_progress(result),
+        progress_figure=result.progress and progress_report.figure(result.progress, unit="step"),
+        score=_about_score(result),
+        details=_details(result),
         notes=result.notes,
         figure=figure(result),
         features=len(names),

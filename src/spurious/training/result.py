@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from spurious.checks.final_look import Interval
 from spurious.core.arrays import Floats
 from spurious.training.model import Model
+from spurious.training.progress.result import Progress
 
 
 @dataclass(frozen=True)
@@ -25,6 +26,22 @@ class Step:
         That is no promise that the step lowered the loss. False means unproven, not wrong.
         """
         return self.radius < self.gradient_norm
+
+
+@dataclass(frozen=True)
+class Constant:
+    """The model that always gives the open rows' commonest class or, for regression, median."""
+
+    prediction: object
+    value: float
+    """Its accuracy or error on the held-back rows, to set beside `accuracy.value`."""
+    gain: float
+    """In the population, the fitted model is better by at least this."""
+
+    @property
+    def beaten(self) -> bool:
+        """Whether the fitted model is certified to be better. False means unproven."""
+        return self.gain > 0
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,6 +67,14 @@ class FitResult:
     """Why the oracle stopped certifying, if it did."""
     notes: tuple[str, ...]
     """Signs, in the open rows alone, that the table breaks an assumption."""
+    progress: Progress | None = None
+    """How far the loss truly fell, by step. A number past the last step is the averaged iterate.
+
+    None for a custom loss without usable values.
+    """
+    constant: Constant | None = None
+    """`fit` always gives it."""
+    preconditioned: bool = False
 
     @property
     def weights(self) -> Floats:

@@ -14,13 +14,15 @@ from spurious.tables.classes import NO_CLASS, ClassNames, class_key, says_yes_or
 from spurious.tables.numerals import MISSING, numerals, sentinels
 from spurious.tables.table import Column
 from spurious.tables.text import as_text, category_key, label_key, list_few, quote
-from spurious.training.stored import damaged, field, number
+from spurious.training.stored import damaged, field, items, number
 
 Label: TypeAlias = str | int | float | bool
 
 _FARTHEST = 1e6  # In spreads.
 _LARGEST = 1e300
 _NORMAL_IQR = 1.349
+MOST_CLASSES = 100
+_MOST_NUMBERS = 30  # More whole numbers than this are amounts, unless declared to be codes.
 _FLAGS = {"true", "false", "yes", "no"}
 
 
@@ -32,6 +34,8 @@ class Sides:
     negative: Label
     yes_or_no: bool = dataclasses.field(default=False, compare=False)
     """Whether `encode` takes `y` for `Y`. Only training needs it, so it is not saved."""
+    rest: bool = dataclasses.field(default=True, compare=False)
+    """Whether `encode` takes any other class for the negative one. It is not saved either."""
 
     @classmethod
     def fit(
@@ -40,24 +44,14 @@ class Sides:
         open_rows: Indices,
         positive: object | None = None,
         missing: Sequence[str] = (),
+        rest: bool = True,
     ) -> "Sides":
         """Name the classes, or refuse the column as a whole."""
         target = f"the target {quote(column.name)}"
+        yes_or_no = _checked(column, open_rows, missing)
         texts, codes = column.distinct()
-        if "" in texts:
-            raise _empty(column, codes == texts.index(""))
-        folded = [label_key(text) for text in texts]
-        # `NA` can be a class among words, but among numbers or yes and no it is a gap.
-        if np.isfinite(numerals(list(set(folded) - MISSING - _FLAGS))).all():
-            gaps = np.array([key in MISSING for key in folded], bool)[codes]
-            if gaps.any():
-                raise _empty(column, gaps)
-        yes_or_no = says_yes_or_no(column, open_rows)
-        classes = ClassNames.seen(texts, codes, yes_or_no)  # Other rows can only cause a refusal.
-        # With two classes the marker is meant for the features, as 0 often is.
-        if classes.count > 2:
-            markers = {label_key(as_text(word)) for word in missing}
-            _refuse_marked(column, np.array([key in markers for key in folded], bool)[codes])
+        # Other rows than the open ones can only cause a refusal.
+        classes = ClassNames.seen(texts, codes if rest else codes[open_rows], yes_or_no)
         listing = list_few(classes.names, 5)
         if classes.count == 1:
             raise InputError(f"{target} has one class only, {listing}; two are needed")
@@ -66,6 +60,8 @@ class Sides:
             raise InputError(
                 f"{target} has {classes.count:,} classes ({listing}); choose one against the rest "
                 f"with {option('positive')}, or predict a number with {option('loss', 'huber')}"
+                + f", or every class with {option('loss', 'logistic')}"
+                * (classes.count > 2)
                 if positive is None
                 else f"{option('positive')} {quote(positive)} is not in {target}: it has {listing}"
             )
@@ -81,28 +77,21 @@ class Sides:
                 f"fell among the {len(open_rows):,} used for learning; add rows of that class"
             )
         label = column.value(rows.pop(chosen))
-        rest = column.value(*rows.values()) if len(rows) == 1 else f"not {as_text(label)}"
-        return cls(label, rest, yes_or_no)
+        other = column.value(*rows.values()) if len(rows) == 1 else f"not {as_text(label)}"
+        return cls(label, other, yes_or_no, rest)
 
     def encode(self, column: Column) -> Floats:
-        """Return +1 for the positive class and −1 for anything else."""
-        texts, codes = column.distinct()
-        key, *keys = (class_key(text, self.yes_or_no) for text in [as_text(self.positive), *texts])
-        return np.array([1.0 if other == key else -1.0 for other in keys])[codes]
+        """Return +1 for the positive class, −1 for the negative one and NaN for neither."""
+        if self.rest:
+            return np.where(_numbered(column, [self.positive], self.yes_or_no) == 0, 1.0, -1.0)
+        return 2 * _numbered(column, [self.negative, self.positive], self.yes_or_no) - 1
 
     def decode(self, scores: Floats) -> NDArray[Any]:
         """Return the positive label where the score is above zero, else the negative."""
-        pair = [self.negative, self.positive]
-        alike = type(self.positive) is type(self.negative) and not isinstance(self.positive, str)
-        labels = np.array(pair) if alike else np.array(pair, dtype=object)
-        if labels.dtype.kind == "f" and isinstance(self.positive, int):
-            labels = np.array(pair, dtype=object)  # NumPy would round these long integers.
-        return labels[(np.asarray(scores) > 0).astype(np.intp)]
+        return _as_array([self.negative, self.positive])[(np.asarray(scores) > 0).astype(np.intp)]
 
     def to_json(self) -> dict[str, Any]:
-        pair = {"positive": self.positive, "negative": self.negative}
-        # Strict JSON has no infinity.
-        return {k: as_text(v) if v in (np.inf, -np.inf) else v for k, v in pair.items()}
+        return {"positive": _stored(self.positive), "negative": _stored(self.negative)}
 
     @classmethod
     def from_json(cls, record: object) -> "Sides":
@@ -111,6 +100,65 @@ class Sides:
         if len({category_key(as_text(label)) for label in pair} - {""}) < 2:
             raise damaged("negative")
         return cls(*pair)
+
+
+@dataclass(frozen=True)
+class Classes:
+    """Three or more labels, one for each score of a row. They come from the open rows alone."""
+
+    labels: tuple[Label, ...]
+    yes_or_no: bool = dataclasses.field(default=False, compare=False)
+
+    @classmethod
+    def fit(
+        cls, column: Column, open_rows: Indices, missing: Sequence[str] = (), coded: bool = False
+    ) -> "Classes | Sides":
+        """Name the open rows' classes, as `Sides` if they are two; or refuse the column.
+
+        `coded` says that numbers are names, however many they are.
+        """
+        texts, codes = column.distinct()
+        yes_or_no = says_yes_or_no(column, open_rows)
+        names = ClassNames.seen(texts, codes[open_rows], yes_or_no).names
+        if len(names) < 3:
+            return Sides.fit(column, open_rows, None, missing, rest=len(names) < 2)
+        _checked(column, open_rows, missing)
+        values = numerals(list(names))
+        numbers = values[np.isfinite(values)]
+        numeric = 2 * len(numbers) > len(names)
+        amounts = numeric and (len(names) > _MOST_NUMBERS or np.modf(numbers)[0].any())
+        scattered = len(names) > max(len(open_rows) / 2, 0 if numeric else 10)
+        if len(names) > MOST_CLASSES or ((amounts or scattered) and not coded):
+            raise InputError(
+                f"the target {quote(column.name)} has at least {len(names):,} values "
+                f"({list_few(names, 5)}); predict a number with {option('loss', 'huber')}, choose "
+                f"one class against the rest with {option('positive')} or, for up to "
+                f"{MOST_CLASSES} classes, name the target in {option('categorical')}"
+            )
+        # Each class takes the spelling and the type of its first open row.
+        ordered = np.sort(open_rows)
+        first = np.unique(_numbered(column, names, yes_or_no)[ordered], return_index=True)[1]
+        return cls(tuple(column.value(row) for row in ordered[first].tolist()), yes_or_no)
+
+    def encode(self, column: Column) -> Floats:
+        """Return each row's place among the labels, or silently NaN if it has none."""
+        return _numbered(column, self.labels, self.yes_or_no)
+
+    def decode(self, scores: Floats) -> NDArray[Any]:
+        """Return the label with each row's largest score."""
+        labels: NDArray[Any] = _as_array(self.labels)[scores.argmax(axis=1)]
+        return labels
+
+    def to_json(self) -> dict[str, Any]:
+        return {"classes": [_stored(label) for label in self.labels]}
+
+    @classmethod
+    def from_json(cls, record: object) -> "Classes":
+        """Invert `to_json`, refusing a damaged record."""
+        labels = items(record, "classes", str, int, float, bool)
+        if len({category_key(as_text(label)) for label in labels} - {""}) < max(3, len(labels)):
+            raise damaged("classes")
+        return cls(labels)
 
 
 @dataclass(frozen=True)
@@ -163,6 +211,48 @@ class Scale:
     def from_json(cls, record: object) -> "Scale":
         """Invert `to_json`, refusing a damaged record."""
         return cls(number(record, "center"), number(record, "spread", positive=True))
+
+
+Target: TypeAlias = Sides | Classes | Scale
+
+
+def _checked(column: Column, open_rows: Indices, missing: Sequence[str]) -> bool:
+    """Refuse a column of classes that has gaps. Return whether it says yes or no."""
+    texts, codes = column.distinct()
+    if "" in texts:
+        raise _empty(column, codes == texts.index(""))
+    folded = [label_key(text) for text in texts]
+    # `NA` can be a class among words, but among numbers or yes and no it is a gap.
+    if np.isfinite(numerals(list(set(folded) - MISSING - _FLAGS))).all():
+        gaps = np.array([key in MISSING for key in folded], bool)[codes]
+        if gaps.any():
+            raise _empty(column, gaps)
+    yes_or_no = says_yes_or_no(column, open_rows)
+    # With two classes the marker is meant for the features, as 0 often is.
+    if len({class_key(text, yes_or_no) for text in texts}) > 2:
+        markers = {label_key(as_text(word)) for word in missing}
+        _refuse_marked(column, np.array([key in markers for key in folded], bool)[codes])
+    return yes_or_no
+
+
+def _numbered(column: Column, labels: Sequence[Label], yes_or_no: bool) -> Floats:
+    texts, codes = column.distinct()
+    places = {class_key(as_text(label), yes_or_no): place for place, label in enumerate(labels)}
+    return np.array([places.get(class_key(text, yes_or_no), np.nan) for text in texts], float)[
+        codes
+    ]
+
+
+def _as_array(labels: Sequence[Label]) -> NDArray[Any]:
+    if len(set(map(type, labels))) > 1 or isinstance(labels[0], str):
+        return np.array(labels, dtype=object)
+    array = np.array(labels)
+    rounded = array.dtype.kind == "f" and isinstance(labels[0], int)  # As long integers are.
+    return np.array(labels, dtype=object) if rounded else array
+
+
+def _stored(label: Label) -> Label:
+    return as_text(label) if label in (np.inf, -np.inf) else label  # Strict JSON has no infinity.
 
 
 def _refuse_marked(column: Column, marked: NDArray[np.bool_]) -> None:
