@@ -146,7 +146,7 @@ def test_every_attack_says_whether_it_ran_as_a_control(cli):
     records = attack(cli, "all", "empirical", 8, 4, "--control", "--json").json["attacks"]
     earnest = [r["attack"] for r in records if "has no control" in " ".join(r["notes"])]
     controls = [r["attack"] for r in records if "is the control" in " ".join(r["notes"])]
-    assert earnest == ["post-hoc", "second-step", "post-hoc-gradient"]
+    assert earnest == ["post-hoc", "second-step", "overfitting", "post-hoc-gradient"]
     assert sorted(earnest + controls) == sorted(ATTACKS)
 
 

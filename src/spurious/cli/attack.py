@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 
 _KEYS = (
     "attack oracle rows rounds queries trials violations refusals worst_error post_hoc_gap "
-    "break_round refused_at tolerance radius vacuous"
+    "break_round refused_at tolerance radius vacuous excess_risk"
 )
 
 
@@ -23,7 +23,7 @@ def command(
         str,
         Argument(
             help="majority, fingerprint, post-hoc, composed, composed-gradient, second-step, "
-            "gd-simulation, post-hoc-gradient, or all."
+            "overfitting, gd-simulation, post-hoc-gradient, or all."
         ),
     ],
     oracle: options.OracleName,

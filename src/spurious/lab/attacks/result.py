@@ -5,6 +5,7 @@ from statistics import median
 
 import numpy as np
 
+from spurious.lab.descent.attacks import median_excess_risk
 from spurious.lab.referee.transcript import Transcript
 
 
@@ -53,6 +54,11 @@ class AttackResult:
     def radius(self) -> float:
         """The largest radius claimed in a game."""
         return self._median_of_largest("radii")
+
+    @property
+    def excess_risk(self) -> float:
+        """Of descent's averaged point, in `overfitting`. NaN elsewhere, or if no game finished."""
+        return median_excess_risk(self.games)
 
     @property
     def vacuous(self) -> bool:

@@ -119,15 +119,16 @@ class Attack:
 def every_attack(series: Series) -> list[Attack]:
     """Return all attacks, each with the settings that it has.
 
-    Two cannot grow with the others, and are held to their own size: second-step, whose dimension
-    is exponential in its rows, and post-hoc-gradient, which takes twenty steps a round.
+    Three cannot grow with the others, and are held to their own size: second-step, whose dimension
+    is exponential in its rows, overfitting, which may store a set of labels for each step, and
+    post-hoc-gradient, which takes twenty steps a round.
     """
 
     def fitted(name: str) -> Series:
         entry, rows, rounds = ATTACKS[name], series.rows, series.rounds
-        if name == "second-step":
+        if name in ("second-step", "overfitting"):
             rows = rows and min(rows, entry.rows)
-        if name in ("second-step", "post-hoc-gradient"):
+        if name in ("second-step", "overfitting", "post-hoc-gradient"):
             rounds = rounds and min(rounds, entry.rounds)
         settings = {
             key: value for key, value in series.settings.items() if key in _settings_of(name)

@@ -1,7 +1,8 @@
 """Attacks in which the analyst is plain gradient descent, and the function does the harm."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from statistics import median
 
 import numpy as np
 
@@ -12,6 +13,8 @@ from spurious.core.query import GradientQuery, Query
 from spurious.core.scenario import Scenario
 from spurious.core.validation import require_count, require_positive
 from spurious.lab.descent.column_counts import counted_errors
+from spurious.lab.descent.overfitting import LABELS_PER_ROW, START_EXCESS, Finish
+from spurious.lab.descent.overfitting import scenario as overfitting_scenario
 from spurious.lab.descent.second_step import MOST_ROWS, SecondStep, dimension_for
 from spurious.lab.referee.setup import Entry, Request, Setup, require_room
 from spurious.lab.referee.transcript import Transcript
@@ -60,4 +63,33 @@ def second_step(request: Request, *, step_size: float = 0.1) -> Setup:
     return Setup(scenario, rows, rounds, tolerance, notes=lambda games: [note], shortcut=shortcut)
 
 
-ATTACKS = {"second-step": Entry(second_step, rows=12, rounds=3)}
+def overfitting(request: Request, *, step_size: float | None = None) -> Setup:
+    """Descent on the sample's gradients ends with an excess risk of about 0.11·η√T."""
+    rows, rounds, labels = request.rows, request.rounds, LABELS_PER_ROW * request.rows
+    step_size = rounds**-0.5 if step_size is None else step_size
+    require_positive("step_size", step_size)
+    require_room(rounds * (labels + rounds), "steps × coordinates", 5 * 10**7)
+    game = overfitting_scenario(labels, rounds, step_size, request.failure_prob)
+
+    def notes(games: Sequence[Transcript]) -> list[str]:
+        if math.isnan(excess := median_excess_risk(games)):
+            return ["No descent finished, so there is no excess risk to report."]
+        return [
+            f"Descent's averaged point had excess risk {excess:.3g}, where it finished; "
+            f"the start has {START_EXCESS:g}."
+        ]
+
+    tolerance = request.tolerance or 0.2
+    return Setup(lambda seed: game, rows, rounds, tolerance, notes=notes, bites_from=3)
+
+
+def median_excess_risk(games: Sequence[Transcript]) -> float:
+    """Return the median over the `overfitting` games that finished; NaN if there is none."""
+    risks = [game.result.excess_risk for game in games if isinstance(game.result, Finish)]
+    return median(risks) if risks else math.nan
+
+
+ATTACKS = {
+    "second-step": Entry(second_step, rows=12, rounds=3),
+    "overfitting": Entry(overfitting, rows=10_000, rounds=100),
+}
