@@ -49,7 +49,8 @@ class Access(GradientQuery):
         on_u[np.arange(len(rows)), rows] += 1
         on_z = (self.sets[:, rows] * self._inverse_norms[rows]).T[:, self.set_of] * self._raised
         on_z[:, self.chosen] = -1
-        return np.column_stack([np.sign(self._offsets[rows]), on_u, on_z]) / 2
+        table: Floats = np.column_stack([np.sign(self._offsets[rows]), on_u, on_z])
+        return table / 2
 
     def mean(self, rows: Rows) -> Floats:
         return self.slope(np.bincount(rows, minlength=len(self._u)) / len(rows))
@@ -65,7 +66,8 @@ class Access(GradientQuery):
         on_z = (self.sets @ (shares * self._inverse_norms))[self.set_of] * self._raised
         on_z[self.chosen] = -1
         on_y = np.sign(self._offsets) @ shares
-        return np.concatenate([[on_y], shares + self._shared_slope, on_z]) / 2
+        total: Floats = np.concatenate([[on_y], shares + self._shared_slope, on_z])
+        return total / 2
 
     @cached_property
     def _u(self) -> Floats:
