@@ -26,8 +26,14 @@ class Curve:
     label: str
     x: Floats
     y: Floats
-    style: Literal["measured", "formula", "guide"] = "measured"
-    """A formula is dashed, in the colour of the curve before it. A guide is grey and dotted."""
+    style: Literal["measured", "interpolated", "computed", "formula", "guide"] = "measured"
+    """Only measured values have markers; those interpolated from them are a solid line.
+
+    A computed curve is dashed. So is a formula, which takes the colour of the curve before it.
+    A guide is grey and dotted.
+    """
+    band: tuple[Floats, Floats] | None = None
+    """The ends of a 95% interval at each x."""
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,7 @@
 """Power laws fitted to measurements. An exponent is evidence over the range run, not a proof."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -51,21 +51,41 @@ def slope(x: Floats, y: Floats) -> float:
     return float(np.polyfit(np.log(x), np.log(y), 1)[0])
 
 
-def bootstrap(results: Results, cells: list[str], estimate: Callable[[Results], float]) -> Estimate:
-    """Resample the trials within each combination of the `cells` columns."""
+def _resamples(results: Results, cells: list[str]) -> Iterator[Results]:
     groups = [results]
     for column in cells:
         groups = [part for group in groups for part in group.by(column).values()]
     rng = np.random.default_rng(0)
+    for _ in range(_RESAMPLES):
+        yield Results(g.rows[i] for g in groups for i in rng.integers(len(g), size=len(g)))
 
-    def resampled() -> Results:
-        return Results(g.rows[i] for g in groups for i in rng.integers(len(g), size=len(g)))
 
-    draws = np.array([estimate(resampled()) for _ in range(_RESAMPLES)])
-    # A resample with no estimate counts against both ends.
-    low = np.quantile(np.where(np.isnan(draws), -np.inf, draws), 0.025, method="lower")
-    high = np.quantile(np.where(np.isnan(draws), np.inf, draws), 0.975, method="higher")
+def interval(draws: Floats) -> tuple[Floats, Floats]:
+    """Return the middle 95% along the first axis. A draw that is NaN counts against both ends."""
+    low = np.quantile(np.where(np.isnan(draws), -np.inf, draws), 0.025, axis=0, method="lower")
+    high = np.quantile(np.where(np.isnan(draws), np.inf, draws), 0.975, axis=0, method="higher")
+    return low, high
+
+
+def bootstrap(results: Results, cells: list[str], estimate: Callable[[Results], float]) -> Estimate:
+    """Resample the trials within each combination of the `cells` columns."""
+    low, high = interval(np.array([estimate(rows) for rows in _resamples(results, cells)]))
     return Estimate(estimate(results), float(low), float(high))
+
+
+def fitted_curve(
+    label: str,
+    results: Results,
+    cells: list[str],
+    points: Callable[[Results], tuple[Floats, Floats]],
+    fitted: slice = slice(None),
+) -> tuple[Estimate, Curve]:
+    """Return the exponent of the `fitted` points and the banded curve, from the same resamples."""
+    x, y = points(results)
+    draws = np.array([points(rows)[1] for rows in _resamples(results, cells)])
+    low, high = interval(np.array([slope(x[fitted], draw[fitted]) for draw in draws]))
+    power = Estimate(slope(x[fitted], y[fitted]), float(low), float(high))
+    return power, Curve(label, x, y, band=interval(draws))
 
 
 def exponent(results: Results, x: str, y: str, statistic: Statistic = np.mean) -> Estimate:

@@ -1,6 +1,8 @@
 """Certificate against attack: how much room Theorem A leaves above the best attack known."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
+from functools import partial
 
 import numpy as np
 
@@ -11,12 +13,20 @@ from spurious.core.scenario import Scenario
 from spurious.lab.contract import too_many_failures
 from spurious.lab.majority.analyst import Coin, Vote, majority
 from spurious.lab.referee.game import play
+from spurious.lab.reproduce import published
+from spurious.lab.reproduce.bands import measured
 from spurious.lab.reproduce.experiment import Curve, Experiment, Finding, Outcome, Panel, grid
 from spurious.lab.sweep.results import Results, Row
 from spurious.oracles.planning import forecast
 
 _FAILURE_PROB = 0.05
 _PROBING_SHARE = 0.7
+_PUBLISHED: dict[str, Callable[[int, int, float], float]] = {
+    "Bassily et al., as Rogers et al. sharpen it": published.bassily,
+    "Jung et al., as coded": published.jung,
+    "Rogers et al., as coded": published.rogers,
+    "Rogers et al., noise term doubled": partial(published.rogers, doubled=True),
+}
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,17 +73,37 @@ def _run(seed: int, *, rows: int, rounds: int, **_: object) -> list[Row]:
     ]
 
 
+def _published(rows: int, rounds: Floats) -> list[Curve]:
+    return [
+        Curve(
+            label,
+            rounds,
+            np.array([width(rows, int(k), _FAILURE_PROB) for k in rounds]),
+            "computed",
+        )
+        for label, width in _PUBLISHED.items()
+    ]
+
+
 def _read(results: Results) -> Outcome:
     panels, room, split_wins = [], [], []
     for rows, games in results.by("rows").items():
-        rounds, reached = games.summary("rounds", "error", lambda e: np.quantile(e, 0.95))
+        attack = measured(
+            "attack: error reached 1 time in 20",
+            games,
+            "rounds",
+            "error",
+            partial(np.quantile, q=0.95),
+        )
+        rounds, reached = attack.x, attack.y
         gaussian, split = (games.summary("rounds", name)[1] for name in ("gaussian", "split"))
         room += (gaussian / reached).tolist()
         split_wins += rounds[split <= gaussian].tolist()
         curves = [
-            Curve("split: radius", rounds, split),
-            Curve("gaussian: radius", rounds, gaussian),
-            Curve("gaussian: error reached 1 time in 20", rounds, reached),
+            attack,
+            Curve("gaussian: radius (Theorem A)", rounds, gaussian, "computed"),
+            Curve("split: radius", rounds, split, "computed"),
+            *_published(rows, rounds),
             Curve("vacuous", rounds, np.full(len(rounds), 0.5), "guide"),
         ]
         panels.append(Panel(f"{rows:,} rows", "rounds", "distance from the truth", curves))
@@ -107,7 +137,11 @@ EXPERIMENT = Experiment(
         "Gaussian oracle at its best noise faces the strongest attack that we know: 70% of the "
         "rounds ask about fair coins, and the rest repeat a vote weighted by the answers. No valid "
         "radius for this oracle can be below the error that the attack reaches 1 time in 20, so "
-        "the space between those curves is all that a better proof could win."
+        "the space between those curves is all that a better proof could win. The published "
+        "widths are for the same mechanism, each at its own best noise. They follow the code of "
+        "Rogers et al. and Jung et al., not the papers' theorem statements, and Bassily et al.'s "
+        "has the later authors' sharper constants. Rogers et al.'s coded noise term is half the "
+        "Gaussian tail bound, so their width is also drawn with that term doubled."
     ),
     jobs=_jobs,
     run=_run,

@@ -14,7 +14,7 @@ from spurious.lab.fingerprint.attacks import composed, composed_gradient
 from spurious.lab.referee.setup import Request
 from spurious.lab.reproduce.breaks import longest_lasting, play_until_broken
 from spurious.lab.reproduce.experiment import Curve, Experiment, Finding, Outcome, Panel, grid
-from spurious.lab.reproduce.exponents import Estimate, bootstrap, guide, slope
+from spurious.lab.reproduce.exponents import Estimate, fitted_curve, guide
 from spurious.lab.sweep.results import Results, Row
 from spurious.oracles.gaussian import GaussianOracle
 
@@ -134,13 +134,19 @@ def _by_accuracy(results: Results, horizon: float | None) -> tuple[Floats, Float
 def _fit(
     label: str, rows: Results, points: Callable[[Results], tuple[Floats, Floats]]
 ) -> tuple[Estimate, Curve]:
-    fitted = bootstrap(rows, ["tolerance", "rows", *_ORACLE], lambda rows: slope(*points(rows)))
-    return fitted, Curve(label, *points(rows))
+    fitted, curve = fitted_curve(label, rows, ["tolerance", "rows", *_ORACLE], points)
+    return fitted, replace(curve, style="interpolated")
+
+
+def _lasting(blocks: int, games: Results) -> Curve:
+    points = partial(longest_lasting, oracle=_ORACLE)
+    _, curve = fitted_curve(f"d = {blocks}", games, ["rows", *_ORACLE], points)
+    return replace(curve, x=curve.x / blocks)
 
 
 def _panel(title: str, x_label: str, curves: Sequence[Curve], power: float) -> Panel:
     line = guide(curves[0].x, 1.3 * curves[0].y[0], power)
-    return Panel(title, x_label, "rows needed m", [*curves, line])
+    return Panel(title, x_label, "rows needed m, interpolated", [*curves, line])
 
 
 def _same_round(pairs: Results) -> Finding:
@@ -186,12 +192,12 @@ def _read(results: Results) -> Outcome:
         in_both.against(
             "Theorem 4.1: for T = 1/ε² gradients, the rows needed grow as 1/ε to the power 3",
             3,
-            "Of this, 2 is built in by d, and the rest is twice the exponent in T.",
+            f"From 1/ε = {both.x[0]:.0f} to {both.x[-1]:.0f}. Of this, 2 is built in by d, and the "
+            "rest is twice the exponent in T.",
         ),
         _same_round(results.where(series="gradient")),
     ]
-    ladders = {d: longest_lasting(rows, _ORACLE) for d, rows in scaled.by("blocks").items()}
-    collapse = [Curve(f"d = {d}", sizes / d, lasted) for d, (sizes, lasted) in ladders.items()]
+    collapse = [_lasting(d, games) for d, games in scaled.by("blocks").items()]
     panels = [
         Panel("How long the best oracle lasts", "rows a block m/d", "median break round", collapse),
         _panel(f"Against rounds, at ε = {_tolerance(_HELD):g}", "rounds T", [rounds], 0.5),

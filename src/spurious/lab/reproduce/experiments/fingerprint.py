@@ -1,7 +1,6 @@
 """Theorem 5.3: the rounds that interactive fingerprinting needs to break an oracle with m rows."""
 
 import math
-from collections.abc import Callable
 from functools import partial
 from statistics import median
 
@@ -11,8 +10,8 @@ from spurious.core.oracle import OracleFactory
 from spurious.lab.fingerprint.attacks import fingerprint
 from spurious.lab.referee.setup import Request, rounds_to_confirm
 from spurious.lab.reproduce.breaks import longest_lasting, play_until_broken
-from spurious.lab.reproduce.experiment import Curve, Experiment, Finding, Outcome, Panel, grid
-from spurious.lab.reproduce.exponents import bootstrap, guide, slope
+from spurious.lab.reproduce.experiment import Experiment, Finding, Outcome, Panel, grid
+from spurious.lab.reproduce.exponents import fitted_curve, guide, slope
 from spurious.lab.sweep.results import Results, Row
 from spurious.oracles.empirical import EmpiricalOracle
 from spurious.oracles.gaussian import GaussianOracle
@@ -49,23 +48,20 @@ def _run(seed: int, *, series: str, noise: float, rows: int, **_: object) -> lis
     return [{"break_round": play_until_broken(setup, oracle, each)} for each in seeds]
 
 
-def _growth(sizes: slice) -> Callable[[Results], float]:
-    return lambda rows: slope(*(values[sizes] for values in longest_lasting(rows)))
-
-
 def _read(results: Results) -> Outcome:
     findings, curves = [], []
     for series, (words, power) in _SERIES.items():
         rows = results.where(series=series)
-        sizes, rounds = longest_lasting(rows)
-        fitted = bootstrap(rows, ["rows", "noise"], _growth(slice(-_FITTED_SIZES, None)))
+        label, largest = words.removeprefix("the "), slice(-_FITTED_SIZES, None)
+        fitted, curve = fitted_curve(label, rows, ["rows", "noise"], longest_lasting, largest)
+        sizes, rounds = curve.x, curve.y
         claim = f"Against {words}, the rounds to break grow as m to the power {power}"
         remark = (
             f"Fitted from m = {sizes[-_FITTED_SIZES]:g} to {sizes[-1]:g}; from {sizes[0]:g} it "
             f"is {slope(sizes, rounds):.2f}."
         )
         findings.append(fitted.against(claim, power, remark))
-        curves.append(Curve(words.removeprefix("the "), sizes, rounds))
+        curves.append(curve)
     slowest = max(float((curve.y / curve.x**2).max()) for curve in curves)
     control = results.where(series="control")["break_round"]
     findings += [

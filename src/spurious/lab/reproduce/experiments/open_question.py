@@ -10,6 +10,7 @@ from spurious.core.oracle import Answer, Plan
 from spurious.core.scenario import Scenario
 from spurious.lab.majority.analyst import majority
 from spurious.lab.referee.game import play
+from spurious.lab.reproduce.bands import measured
 from spurious.lab.reproduce.experiment import Curve, Experiment, Finding, Outcome, Panel, grid
 from spurious.lab.reproduce.exponents import exponent, guide
 from spurious.lab.simulation.reduction import as_gradient_descent
@@ -121,11 +122,13 @@ def _read(results: Results) -> Outcome:
         ),
     ]
     curves = [
-        Curve(name, *rows.summary("inverse_accuracy", "rows", np.median))
+        measured(f"{name} (games)", rows, "inverse_accuracy", "rows", np.median)
+        if name.startswith(CONDITIONAL)
+        else Curve(f"{name} (computed)", *rows.summary("inverse_accuracy", "rows"), "computed")
         for name, rows in cases.items()
     ]
     lowest = min(curve.y[0] for curve in curves)
-    curves += [guide(curves[0].x, lowest / 40, power) for power in (2, 2.5, 3, 4)]
+    curves += [guide(curves[0].x, lowest / 12, power) for power in (2, 2.5, 3, 4)]
     title = "Rows that certify 1/ε² gradients to within ε"
     return Outcome(findings, [Panel(title, "1/ε", "rows", curves)])
 

@@ -6,6 +6,7 @@ from functools import partial
 import numpy as np
 
 from spurious.lab.attacks.series import attack
+from spurious.lab.reproduce.bands import measured
 from spurious.lab.reproduce.experiment import Curve, Experiment, Outcome, Panel, grid
 from spurious.lab.reproduce.exponents import exponent
 from spurious.lab.sweep.results import Results, Row
@@ -44,7 +45,7 @@ def _read(results: Results) -> Outcome:
         claim = f"The gap grows as {words} to the power {power:g}"
         findings.append(exponent(rows, column, "gap").against(claim, power))
         curves = [
-            Curve("measured", *rows.summary(column, "gap")),
+            measured("measured", rows, column, "gap"),
             Curve("0.41 √T / (m ε)", *rows.summary(column, "formula", np.median), "formula"),
         ]
         panels.append(Panel(f"Gap against {words}", words, "mean gap of the last query", curves))

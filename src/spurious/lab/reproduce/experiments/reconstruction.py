@@ -6,6 +6,7 @@ import numpy as np
 
 from spurious.core.arrays import Floats
 from spurious.lab.fingerprint.reconstruction import reconstruct
+from spurious.lab.reproduce.bands import measured
 from spurious.lab.reproduce.experiment import Curve, Experiment, Finding, Outcome, Panel, grid
 from spurious.lab.reproduce.exponents import exponent
 from spurious.lab.sweep.results import Results, Row
@@ -99,7 +100,7 @@ def _failure_in_words(rows: Results, decoder: str) -> str:
 
 def _panel(title: str, rows: Results, x: str, words: str) -> Panel:
     curves = [
-        Curve(f"{name}, {noise}", *part.summary(x, decoder))
+        measured(f"{name}, {noise}", part, x, decoder)
         for decoder, name in _DECODERS.items()
         for noise, part in rows.by("noise").items()
     ]

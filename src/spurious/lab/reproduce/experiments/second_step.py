@@ -4,6 +4,7 @@ import numpy as np
 
 from spurious.lab.attacks.series import attack
 from spurious.lab.descent.column_counts import counted_errors
+from spurious.lab.reproduce.bands import measured
 from spurious.lab.reproduce.experiment import Curve, Experiment, Finding, Outcome, Panel, grid
 from spurious.lab.reproduce.exponents import bootstrap, exponent
 from spurious.lab.sweep.results import Results, Row
@@ -83,7 +84,7 @@ def _read(results: Results) -> Outcome:
     ]
     sizes = np.unique(results["rows"])
     curves = [
-        Curve(f"step {number}, {words}", *rows.summary("rows", column))
+        measured(f"step {number}, {words}", rows, "rows", column)
         for words, rows in (("counted", counts), ("real games", games))
         for number, column in ((2, "second_gap"), (1, "first_gap"))
     ]

@@ -9,6 +9,7 @@ import numpy as np
 from spurious.lab.attacks.series import attack
 from spurious.lab.majority.bounds import expected_gap
 from spurious.lab.referee.transcript import Transcript
+from spurious.lab.reproduce.bands import measured
 from spurious.lab.reproduce.experiment import Curve, Experiment, Finding, Outcome, Panel, grid
 from spurious.lab.reproduce.exponents import Estimate, bootstrap, exponent
 from spurious.lab.simulation.bounds import affordable_queries, bisection_depth, largest_error
@@ -161,7 +162,9 @@ def _corollary(by_accuracy: Results) -> Finding:
 
 def _curves(results: Results, x: str, **labels: str) -> list[Curve]:
     return [
-        Curve(label, *results.summary(x, y), "formula" if y in _FORMULAS else "measured")
+        Curve(label, *results.summary(x, y), "formula")
+        if y in _FORMULAS
+        else measured(label, results, x, y)
         for y, label in labels.items()
     ]
 
