@@ -17,8 +17,8 @@ def command(
     names: Annotated[
         list[str] | None,
         Argument(
-            help="post-hoc, second-step, descent, reconstruction, fingerprint, composed, "
-            "simulation, open-question, certificate. Default: all."
+            help="post-hoc, second-step, descent, overfitting, reconstruction, fingerprint, "
+            "composed, simulation, open-question, certificate. Default: all."
         ),
     ] = None,
     quick: Annotated[bool, Option("--quick", help="Fewer trials and smaller sizes.")] = False,

@@ -3,7 +3,7 @@ import pytest
 
 from spurious import play
 from spurious.lab.reproduce.experiment import grid
-from spurious.lab.reproduce.experiments import descent, second_step, simulation
+from spurious.lab.reproduce.experiments import descent, overfitting, second_step, simulation
 from spurious.lab.simulation.derailing import derailed_at, queries_survived
 from spurious.lab.sweep.results import Results
 
@@ -41,12 +41,30 @@ def descent_rows(excess, error, bound):
 
 
 def test_descent_that_stalls_contradicts_every_claim():
-    assert verdicts(descent, descent_rows(excess=0.5, error=0.5, bound=0.4)) == [False] * 8
+    assert verdicts(descent, descent_rows(excess=0.5, error=0.5, bound=0.4)) == [False] * 6
 
 
 def test_vacuous_bounds_and_progress_on_true_gradients_support_nothing():
     found = verdicts(descent, descent_rows(excess=0.001, error=0.01, bound=0.6))
-    assert (found[:2], found[4:7]) == ([None] * 2, [False] * 3)
+    assert (found[:2], found[2:5]) == ([None] * 2, [False] * 3)
+
+
+def overfitting_rows(excess):
+    figures = {"error": 0.4, "projected": False, "floor": 0.02, "full_batch_bound": 3.0}
+    jobs = ({"reach": 1.0} | job for job in overfitting.EXPERIMENT.jobs(True))
+    return [job | figures | {"excess": excess(job)} for job in jobs if job["trial"] == 0]
+
+
+def test_schedules_that_all_stall_low_contradict_every_claim_about_overfitting():
+    assert verdicts(overfitting, overfitting_rows(lambda job: 0.01)) == [False] * 6
+
+
+def test_the_contrast_is_supported_where_it_is_measured():
+    def excess(job):
+        full = job["method"] == overfitting.FULL
+        return 0.11 * max(job["reach"], 0.25) if full else job["size"] ** -0.5
+
+    assert verdicts(overfitting, overfitting_rows(excess)) == [True] * 6
 
 
 def simulation_rows(boolean):

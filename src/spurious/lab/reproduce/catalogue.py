@@ -13,6 +13,7 @@ NAMES = (
     "post-hoc",
     "second-step",
     "descent",
+    "overfitting",
     "reconstruction",
     "fingerprint",
     "composed",

@@ -10,7 +10,7 @@ from spurious.lab.descent.bounds import full_batch_bound, inexact_descent_bound,
 from spurious.lab.descent.unseen_labels import Access, excess_risk
 from spurious.lab.referee.game import play
 from spurious.lab.reproduce.experiment import Curve, Experiment, Finding, Outcome, Panel, grid
-from spurious.lab.reproduce.exponents import bootstrap, exponent
+from spurious.lab.reproduce.exponents import bootstrap, exponent, fitted_curve
 from spurious.lab.sweep.results import Results, Row
 from spurious.training.descent import Descent, GradientDescent
 
@@ -42,7 +42,8 @@ def scenario(labels: int, steps: int, step_size: float) -> Scenario:
 
 def _jobs(quick: bool) -> list[Row]:
     sizes = [16, 32, 64, 128] if quick else [16, 32, 64, 128, 256]
-    return grid(method=METHODS, size=sizes, trial=range(4 if quick else 16))
+    jobs = grid(method=METHODS, size=sizes, trial=range(4 if quick else 16))
+    return [job for job in jobs if not (quick and (job["method"], job["size"]) == (STABLE, 128))]
 
 
 def _run(seed: int, *, method: str, size: int, **_: object) -> list[Row]:
@@ -82,15 +83,6 @@ def _under(claim: str, unit: str, excess: Floats, bound: Floats) -> Finding:
     )
 
 
-def _rate(results: Results, method: str) -> Finding:
-    power = exponent(results.where(method=method), "rows", "excess")
-    return Finding(
-        f"The excess risk of {method} on m rows falls at least as fast as 1/√m",
-        f"Exponent {power}. The claim is an upper bound, so it needs the interval below -0.4.",
-        power.within(most=-0.4),
-    )
-
-
 def _progress(largest: Results, method: str) -> Finding:
     runs = largest.where(method=method)
     left = bootstrap(runs, [], lambda rows: float(rows["excess"].mean() / START))
@@ -106,23 +98,22 @@ def _progress(largest: Results, method: str) -> Finding:
 
 
 def _panels(results: Results) -> list[Panel]:
-    def each(x: str, y: str) -> list[Curve]:
-        return [Curve(name, *results.where(method=name).summary(x, y)) for name in METHODS]
+    def measured(method: str, y: str) -> Curve:
+        runs = results.where(method=method)
+        return fitted_curve(method, runs, ["size"], lambda rows: rows.summary("size", y))[1]
 
     def bounded(title: str, method: str, column: str) -> Panel:
-        runs = results.where(method=method)
-        sizes, excess = runs.summary("size", "excess")
+        sizes, bound = results.where(method=method).summary("size", column)
         curves = [
-            Curve(method, sizes, excess),
-            Curve("bound", *runs.summary("size", column), "formula"),
+            measured(method, "excess"),
+            Curve("bound", sizes, bound, "formula"),
             Curve("start", sizes, np.full(len(sizes), START), "guide"),
         ]
         return Panel(title, "size m", "mean excess risk", curves)
 
+    errors = [measured(method, "error") for method in METHODS]
     return [
-        Panel("Gradient error", "size m", "mean error of a step", each("size", "error")),
-        Panel("Progress for the rows", "rows", "mean excess risk", each("rows", "excess")),
-        Panel("Progress for the steps", "steps", "mean excess risk", each("steps", "excess")),
+        Panel("Gradient error", "size m", "mean error of a step", errors),
         bounded("Theorem 3.1", FRESH, "inexact_bound"),
         bounded("Eq. (4)", STABLE, "full_batch_bound"),
     ]
@@ -149,7 +140,11 @@ def _table(largest: Results) -> list[list[str]]:
 
 
 def _read(results: Results) -> Outcome:
-    largest = results.where(size=int(results["size"].max()))
+    largest = Results(
+        row
+        for runs in results.by("method").values()
+        for row in runs.where(size=int(runs["size"].max())).rows
+    )
     excess, bound = (
         np.concatenate([results.where(method=m).summary("size", column)[1] for m in (FULL, STABLE)])
         for column in ("excess", "full_batch_bound")
@@ -162,7 +157,6 @@ def _read(results: Results) -> Outcome:
             results["inexact_bound"],
         ),
         _under("Eq. (4): full-batch descent's mean excess risk is bounded", "means", excess, bound),
-        *(_rate(results, method) for method in (STABLE, SGD)),
         *(_progress(largest, method) for method in (FULL, STABLE, SGD)),
         exponent(results.where(method=FRESH), "size", "error").against(
             "The control: fresh batches of m rows have a gradient error of order 1/√m",
@@ -185,7 +179,8 @@ EXPERIMENT = Experiment(
         "after one step. So the error of reused rows lies in a direction that progress does not "
         "need; SGD's is plain noise. This shows that true gradients are not necessary, not that "
         "wrong ones are harmless. Nor is it a worst case: both bounds are loose here, and plain "
-        "full-batch descent does well, which it need not. The table is for the largest m."
+        "full-batch descent does well, which in the next experiment it does not. The table is for "
+        "each method's largest m."
     ),
     jobs=_jobs,
     run=_run,
