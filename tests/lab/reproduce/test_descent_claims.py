@@ -79,7 +79,7 @@ def simulation_rows(boolean):
 
 
 def test_a_simulation_that_carries_nothing_contradicts_every_measured_claim():
-    assert verdicts(simulation, simulation_rows(lambda n: 7)) == [False] * 6 + [None]
+    assert verdicts(simulation, simulation_rows(lambda n: 7)) == [False] * 6
 
 
 def test_the_printed_count_would_be_supported_if_it_were_measured():

@@ -18,6 +18,7 @@ NAMES = (
     "fingerprint",
     "composed",
     "simulation",
+    "corollary",
     "open-question",
     "certificate",
 )

@@ -1,4 +1,4 @@
-"""Theorem 4.2 and Corollary 4.3: what an analyst can do through plain gradient descent."""
+"""Theorem 4.2: what an analyst can do through plain gradient descent."""
 
 import math
 from functools import partial
@@ -147,19 +147,6 @@ def _game_findings(post_hoc: Results, majority: Results) -> list[Finding]:
     ]
 
 
-def _corollary(by_accuracy: Results) -> Finding:
-    """No row measures the rows needed, so no verdict can be had."""
-    inverse, queries = (by_accuracy[name].max() for name in ("inverse_accuracy", "general_proved"))
-    return Finding(
-        "Corollary 4.3: the rows needed grow as 1/ε to the power 2.5",
-        f"Not measured: it cannot be reached at sizes that run. Even 1/ε = {inverse:,.0f} affords "
-        f"only {queries:,.0f} general queries, and gradients that accurate take of the order of "
-        f"1/ε² = {inverse**2:,.0f} rows. The exponent is Theorem 2.1's √T/ε² at T of order 1/ε, "
-        "and only those two parts are measured.",
-        None,
-    )
-
-
 def _curves(results: Results, x: str, **labels: str) -> list[Curve]:
     return [
         Curve(label, *results.summary(x, y), "formula")
@@ -192,11 +179,11 @@ def _read(results: Results) -> Outcome:
         Panel("Majority analyst's gradients", "queries T", error, voted),
     ]
     findings = [*_count_findings(by_accuracy, by_step), *_game_findings(post_hoc, majority)]
-    return Outcome([*findings, _corollary(by_accuracy)], panels)
+    return Outcome(findings, panels)
 
 
 EXPERIMENT = Experiment(
-    title="Theorem 4.2 and Corollary 4.3: gradient descent acts out any analyst",
+    title="Theorem 4.2: gradient descent acts out any analyst",
     method=(
         "The function is the corrected one, since descent stalls on the printed one. Counts come "
         "from an oracle that adds an error of norm ε to each true gradient, aimed at pushing "
