@@ -3,7 +3,7 @@
 import math
 from collections import Counter
 from collections.abc import Iterable, Mapping
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -47,6 +47,7 @@ def figure(outcome: Outcome) -> "Figure":
     drawing.set_layout_engine("constrained", hspace=0.06, wspace=0.04)
     for place, panel in enumerate(outcome.panels, 1):
         _draw(drawing.add_subplot(down, across, place), panel)
+    _add_legends(drawing)
     return drawing
 
 
@@ -58,6 +59,17 @@ def page(outcomes: Mapping[str, Outcome], figures: Mapping[str, "Figure"], *, qu
         notes=[_SCOPE, RULE, _KEY, *[QUICK] * quick],
         sections=[(name, experiment(name), o, figures[name]) for name, o in outcomes.items()],
     )
+
+
+def _add_legends(drawing: "Figure") -> None:
+    """Panels that show the same curves share one legend."""
+    keys = [axes.get_legend_handles_labels() for axes in drawing.axes]
+    look: dict[str, Any] = {"frameon": False, "fontsize": 8, "handlelength": 2.8}
+    if all(labels == keys[0][1] for _, labels in keys):
+        drawing.legend(*keys[0], loc="outside lower center", ncols=3, **look)
+        return
+    for axes in drawing.axes:
+        axes.legend(loc="upper center", bbox_to_anchor=(0.5, -0.17), ncols=2, **look)
 
 
 def _draw(axes: "Axes", panel: Panel) -> None:
@@ -90,14 +102,6 @@ def _draw(axes: "Axes", panel: Panel) -> None:
             # An interval with no end runs to the edge of the panel.
             ends = np.where(np.isfinite(curve.y), np.clip(curve.band, floor, ceiling), np.nan)
             axes.fill_between(curve.x, *ends, color=line.get_color(), alpha=0.2, linewidth=0)
-    axes.legend(
-        frameon=False,
-        fontsize=8,
-        loc="upper center",
-        bbox_to_anchor=(0.5, -0.17),
-        ncols=2,
-        handlelength=2.8,
-    )
 
 
 def _plot(axes: "Axes", curve: Curve, series: int) -> "Line2D":

@@ -128,7 +128,7 @@ def _read(results: Results) -> Outcome:
         for name, rows in cases.items()
     ]
     lowest = min(curve.y[0] for curve in curves)
-    curves += [guide(curves[0].x, lowest / 12, power) for power in (2, 2.5, 3, 4)]
+    curves += [guide(curves[0].x, lowest / 40, power) for power in (2, 2.5, 3, 4)]
     title = "Rows that certify 1/ε² gradients to within ε"
     return Outcome(findings, [Panel(title, "1/ε", "rows", curves)])
 

@@ -105,7 +105,7 @@ def _panel(title: str, rows: Results, x: str, words: str) -> Panel:
         for noise, part in rows.by("noise").items()
     ]
     curves.append(Curve("guess 0", curves[0].x, np.full(len(curves[0].x), 0.5), "guide"))
-    return Panel(title, words, "mean absolute error", curves, "x" if x == "dimension" else "")
+    return Panel(title, words, "mean absolute error", curves, "xy" if x == "dimension" else "y")
 
 
 def _read(results: Results) -> Outcome:
