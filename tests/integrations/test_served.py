@@ -11,7 +11,6 @@ from spurious.integrations.optuna import HoldoutScorer
 from spurious.integrations.sklearn import HoldoutSearch
 
 X, Y = make_classification(600, random_state=0)
-UNPREFIXED = pytest.mark.xfail(strict=True, reason="the scorer looks for NAME, not for WHO/NAME")
 
 
 def searched(holdout):
@@ -27,7 +26,7 @@ def tuned(holdout, study):
     return scorer
 
 
-@pytest.mark.parametrize("role", ["owner", pytest.param("submitter", marks=UNPREFIXED)])
+@pytest.mark.parametrize("role", ["owner", "submitter"])
 def test_a_search_and_a_study_steer_by_a_url_as_by_a_file(create, monkeypatch, role):
     holdout, twin = create(Y[:300]), create(Y[:300])
     monkeypatch.setenv("SPURIOUS_TOKEN", token(holdout, "ann", role))
@@ -42,6 +41,6 @@ def test_a_search_and_a_study_steer_by_a_url_as_by_a_file(create, monkeypatch, r
         tuned(twin, local)
     assert [trial.value for trial in study.trials] == [trial.value for trial in local.trials]
     status, prefix = holdout.status(), "ann/" * (role == "submitter")
-    stored = [status.models[prefix + name] for name in names]
+    stored = [status.models[prefix + name.removeprefix(prefix)] for name in names]
     assert np.array_equal(stored, [search.best_.steering, study.best_value, study.best_value])
     assert status.checks == 0

@@ -41,8 +41,8 @@ def contest(caller: Caller, name: str, terms: Terms) -> Challenge | None:
     with caller.checking() as ledger:
         if answer := recorded(ledger, name):
             return answer[0]
-        model, champion, sides = ledger.model(name), ledger.champion(), Sides(ledger)
-        first = champion in (None, name)
+        model, champion, sides = ledger.model(name), rival(ledger, name), Sides(ledger)
+        first = champion is None
         spent = ledger.submitter(caller.who).undecided
         capped = bool(caller.who) and spent >= caller.cap
         if first and model.graded:
@@ -50,7 +50,7 @@ def contest(caller: Caller, name: str, terms: Terms) -> Challenge | None:
             return _first(ledger, name, "first")
         if first and capped:
             raise InputError(f"all {caller.cap} undecided checks of {quote(caller.who)} are spent")
-        if champion is None or first:
+        if champion is None:
             claim = Claim(name, None, ledger.settings.metric_name, 0.0, grader_ran=True)
             _record_run(ledger, claim, ran=False)
         else:
@@ -116,6 +116,28 @@ def recorded(ledger: Ledger, name: str) -> list[Challenge]:
     return [_result(ledger, name, v) for v in hearing.without_sealed_rows(Comparison, force=True)]
 
 
+def unless_promoted(earlier: Challenge) -> Challenge:
+    """Answer from the record for a grader that may, for all that is known, have been edited."""
+    if earlier.promoted:
+        raise InputError(
+            f"{quote(earlier.name)} has already been promoted, and a grader cannot be shown to be "
+            "that same entry; give this one a new name"
+        )
+    return earlier.with_notes(("the grader was not run: this is the name's earlier verdict",))
+
+
+def rival(ledger: Ledger, name: str) -> str | None:
+    """Return the champion that this entry must beat, if there is one."""
+    if (champion := ledger.champion()) is None or champion == name:
+        return None
+    if (held := ledger.find_model(champion)) and held.generation < ledger.head.generation:
+        raise InputError(
+            f"the champion {quote(champion)} lacks the rows that renewal added; whoever entered "
+            "it must score it again under that name, or challenge with it again"
+        )
+    return champion
+
+
 def _enter(ledger: Ledger, claim: Claim, who: str, spent: int, *, promoted: bool) -> None:
     ledger.add_entry(Entry(claim.model, who, ledger.head.generation, claim, promoted))
     ledger.put_submitter(who, replace(ledger.submitter(who), undecided=spent + (not promoted)))
@@ -133,16 +155,17 @@ def _first(ledger: Ledger, name: str, source: str) -> Challenge:
     entry = ledger.entry(name)
     promoted = bool(entry and entry.promoted)
     reason = "It had nobody to beat, so nothing is certified about it."
+    claim = f"{name!r} is the first champion"
+    if any(old.name == name and old.promoted and old != entry for old in ledger.entries()):
+        claim = f"{name!r} is champion again, after the renewal"
+        reason = "Nothing is certified. A grader of your own is trusted to be the same entry."
     if not promoted:
         reason = (
             "The grader failed, or gave no score, on some sealed case; nothing more may be shown. "
             "That counts as an undecided check. Mend the grader, and enter under a new name."
         )
     steering = ledger.model(name).steering
-    verdict = Comparison(
-        f"{name!r} is the first champion", False, reason, source, None, {}, steering
-    )
-    return _result(ledger, name, verdict)
+    return _result(ledger, name, Comparison(claim, False, reason, source, None, {}, steering))
 
 
 def _result(ledger: Ledger, name: str, verdict: Comparison) -> Challenge:

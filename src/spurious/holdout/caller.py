@@ -26,7 +26,8 @@ class Caller:
 
     def own(self, name: str) -> str:
         require_name(name)
-        return f"{self.who}/{name}" if self.who else name
+        require_name(full := f"{self.who}/{name}" if self.who else name)
+        return full
 
     @contextmanager
     def turn(self) -> Iterator["Caller"]:
@@ -38,12 +39,19 @@ class Caller:
     def checking(self) -> Iterator[Ledger]:
         """Give the ledger for a transaction that no grader's sealed run is waiting on.
 
-        A run that is on record while nobody has the turn was killed, and stays undecided.
+        A run that is on record while nobody has the turn was killed, or is a client's. It stays
+        undecided for good if this transaction moves the history on.
         """
         with open_ledger(self.path, write=True) as ledger:
             if self.has_turn or ledger.run() is None:
-                ledger.end_run()
+                waiting, before = ledger.run(), _history(ledger)
                 yield ledger
+                if waiting and waiting == ledger.run() and before != _history(ledger):
+                    ledger.end_run()
                 return
         with self.turn() as caller, caller.checking() as ledger:
             yield ledger
+
+
+def _history(ledger: Ledger) -> tuple[object, ...]:
+    return ledger.head.checks, ledger.head.entries, ledger.head.generation, ledger.final()

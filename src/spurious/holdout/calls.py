@@ -281,19 +281,16 @@ class Start(Call[Step]):
             if metric.reads != "scores":
                 raise InputError(
                     f"a grader gives scores of its own, which {metric.name} does not take; make "
-                    "the "
-                    "holdout for pass-rate, score or loss"
+                    "the holdout for pass-rate, score or loss"
                 )
             current = model is not None and model.generation == ledger.head.generation
-            if model and model.source != self.source:
-                raise InputError(f"{quote(name)} already names another entry; rename this one")
+            scoring.require_source(model, self.source)
             if answer := board.recorded(ledger, name):
-                return Step(answer[0])
+                return Step(answer[0] if self.source else board.unless_promoted(answer[0]))
             if model and current and model.graded:
                 raise InputError(f"{quote(name)} already names other scores; rename this entry")
             scoring.require_room(ledger, caller, name)
-            if (champion := ledger.champion()) not in (None, name):
-                ledger.model(str(champion))  # It may lack the rows of a renewal.
+            board.rival(ledger, name)
             ids = [] if current and self.source else Sides(ledger).ids("open")
             return Step(None, ids, not metric.lower_is_better)
 
@@ -312,6 +309,8 @@ class Screen(Call[Step]):
         terms, name = board.Terms(self.margin, self.force).checked(), caller.own(self.name)
         if self.scores is not None:
             scoring.score_open_rows(caller, name, np.array(self.scores), self.source)
+        with open_ledger(caller.path) as ledger:
+            scoring.require_source(ledger.model(name), self.source)
         if (result := board.contest(caller, name, terms)) is not None:
             return Step(result)
         with open_ledger(caller.path) as ledger:

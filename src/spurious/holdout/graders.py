@@ -137,7 +137,7 @@ def on_sealed_cases(grader: Grader, ids: list[str], *, words: bool) -> Floats:
 
 
 def _scores(result: Any, ids: list[str], *, words: bool) -> Floats:
-    if isinstance(result, Mapping) or _is_series_of(result, ids):
+    if isinstance(result, Mapping) or _is_series_by_id(result, ids):
         by_id = {as_text(key): value for key, value in result.items()}
         result = np.fromiter(map(by_id.get, ids), object, len(ids))
     elif isinstance(result, Iterator):
@@ -149,8 +149,15 @@ def _scores(result: Any, ids: list[str], *, words: bool) -> Floats:
     return np.array((column.with_words(GRADES) if words else column).reading().values)
 
 
-def _is_series_of(result: Any, ids: list[str]) -> bool:
-    return hasattr(result, "iloc") and result.ndim == 1 and {*map(as_text, result.index)} == {*ids}
+def _is_series_by_id(result: Any, ids: list[str]) -> bool:
+    if not hasattr(result, "iloc") or result.ndim != 1:
+        return False
+    labels = [*map(as_text, result.index)]
+    if {*labels} != {*ids} and list(result.index) == list(range(len(result))):
+        return False
+    if {*labels} >= {*ids} and len({*labels}) == len(labels):
+        return True
+    raise GraderFailed("index the grader's Series by each case's id, or return a list in order")
 
 
 @contextmanager

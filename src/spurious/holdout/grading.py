@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from typing import Any, TypeAlias
 
+from spurious.core.errors import InputError, option
 from spurious.holdout import calls
 from spurious.holdout.board import Terms
 from spurious.holdout.caller import Caller
@@ -34,6 +35,12 @@ def challenge(
         sealed = on_sealed_cases(grader, screened.ids, words=step.words)
         result: Challenge = ask_in_turn(calls.Finish(name, sealed.tolist()))
         return result
+
+
+def refuse_reading(**options: object) -> None:
+    for name, value in options.items():
+        if value is not None:
+            raise InputError(f"{option(name)} is for reading predictions, and not for a grader")
 
 
 def on_file(caller: Caller) -> tuple[Ask, Turn]:

@@ -148,14 +148,18 @@ class Holdout:
         """
         require_name(name)
         terms = Terms(number("margin", margin), bool(force)).checked()
-        if callable(entry):
-            return grading.challenge(self._ask, self._turn, entry, name, terms)
-        if isinstance(entry, bytes | str | PathLike) and self._ask(calls.GetAbout()).grades_files:
-            return self._ask(
-                calls.Enter(name, margin=terms.margin, force=terms.force), _bytes(entry)
-            )
-        given, reading = self._read(entry, name, ids, threshold, column, select, repeats)
-        result = self._ask(calls.Enter(name, *reading, *terms), given)
+        is_file = isinstance(entry, bytes | str | PathLike)
+        if callable(entry) or (is_file and self._ask(calls.GetAbout()).grades_files):
+            reading = {"ids": ids, "threshold": threshold, "column": column, "select": select}
+            grading.refuse_reading(**reading, repeats=repeats or None)
+            if is_file:
+                call = calls.Enter(name, margin=terms.margin, force=terms.force)
+                result = self._ask(call, _bytes(entry))
+            else:
+                result = grading.challenge(self._ask, self._turn, entry, name, terms)
+        else:
+            given, read = self._read(entry, name, ids, threshold, column, select, repeats)
+            result = self._ask(calls.Enter(name, *read, *terms), given)
         _warn(result.notes)
         return result
 

@@ -82,7 +82,7 @@ class Challenge(Comparison):
         return "first" if self.promoted and not self.certified else super().verdict
 
     def with_notes(self, notes: tuple[str, ...]) -> "Challenge":
-        return self if self.source == "record" else replace(self, notes=notes)
+        return replace(self, notes=notes)
 
 
 @dataclass(frozen=True)

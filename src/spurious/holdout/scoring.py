@@ -94,7 +94,9 @@ def score_model(
                 raise InputError("the holdout was renewed meanwhile; score the new rows too")
             require_room(ledger, caller, name)
             known, notes = ledger.find_model(name), found.notes
-            if known and known.graded and source is None:
+            if source is not None:
+                require_source(known, source)
+            elif known and known.graded:
                 notes += _require_same(ledger, known, forms, forms_up_to)
             model = _store(ledger, known, draft, forms, outputs)
             slices = by_slice(ledger, name, metric) if with_slices else {}
@@ -117,6 +119,11 @@ def score_open_rows(caller: Caller, name: str, scores: Floats, source: str) -> N
     values = np.full(len(is_open), np.nan)
     values[is_open] = scores
     score_model(caller, Given.predictions(values), name, Reading(), source=source)
+
+
+def require_source(known: Model | None, source: str) -> None:
+    if known and known.source != source:
+        raise InputError(f"{quote(known.name)} already names another entry; rename this one")
 
 
 def require_room(ledger: Ledger, caller: Caller, name: str) -> None:

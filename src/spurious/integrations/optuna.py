@@ -89,6 +89,7 @@ class HoldoutScorer:
         status = self._holdout.status()
         outdated, sign = set(status.outdated), 1 if status.lower_is_better else -1
         names = [self.name(trial) for trial in trials if _NAME in trial.user_attrs]
+        names = [_as_stored(status, name) for name in names]
         current = [n for n in names if n not in outdated and not math.isnan(status.models[n])]
         if not current:
             raise InputError(
@@ -98,9 +99,16 @@ class HoldoutScorer:
         return min(current, key=lambda name: sign * status.models[name])
 
 
+def _as_stored(status: Status, name: str) -> str:
+    """A server puts a submitter's name in front. The first to use a random name is its maker."""
+    if name in status.models:
+        return name
+    return next((known for known in status.models if known.endswith(f"/{name}")), name)
+
+
 def _is_of(status: Status, name: str, steering: float) -> bool:
     """Whether this holdout gave a trial its score."""
-    if name not in status.models:
+    if (name := _as_stored(status, name)) not in status.models:
         return False
     if status.generation > 1:
         return True  # It may have been scored again on more rows, so only its random name tells.

@@ -23,14 +23,14 @@ from spurious.tables.workbook import read_workbook
 
 _WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")
 _PARQUET = (".parquet", ".pq")
-_JSON = (".jsonl", ".ndjson", ".json")
-_UNPACK: dict[str, Callable[[Path], Any]] = {
+JSON_SUFFIXES = (".jsonl", ".ndjson", ".json")
+UNPACK: dict[str, Callable[[Path], Any]] = {
     ".gz": gzip.open,
     ".bz2": bz2.open,
     ".xz": lzma.open,
     ".zst": pa.input_stream,
 }
-NOT_CSV = (*_WORKBOOKS, *_PARQUET, *_JSON, *_UNPACK, ".tsv")
+NOT_CSV = (*_WORKBOOKS, *_PARQUET, *JSON_SUFFIXES, *UNPACK, ".tsv")
 
 
 def read_table(
@@ -52,21 +52,21 @@ def read_table(
     columns `text`, which is much quicker. With `keep_blank`, a row of empty cells is a row.
     """
     path = Path(path)
-    suffix = Path(path.stem if path.suffix.lower() in _UNPACK else path.name).suffix.lower()
+    suffix = Path(path.stem if path.suffix.lower() in UNPACK else path.name).suffix.lower()
     if decimal not in (None, ".", ","):
         raise InputError(f"the decimal mark must be '.' or ',', not {quote(decimal)}")
     try:
         semicolons = False
         if suffix in _WORKBOOKS:
-            columns = read_workbook(_contents(path), required, sheet, keep_blank)
+            columns = read_workbook(contents(path), required, sheet, keep_blank)
         elif suffix in _PARQUET:
-            columns = read_parquet(_contents(path))
-        elif suffix in _JSON:
-            columns = read_json(_utf8(_contents(path), encoding))
+            columns = read_parquet(contents(path))
+        elif suffix in JSON_SUFFIXES:
+            columns = read_json(_utf8(contents(path), encoding))
         else:
             spelt = text if numbers and decimal != "," else None
             columns, semicolons = read_delimited(
-                _utf8(_contents(path), encoding), required, quotes, spelt, keep_blank
+                _utf8(contents(path), encoding), required, quotes, spelt, keep_blank
             )
         if not columns:
             raise InputError("it is empty")
@@ -87,12 +87,12 @@ def read_table(
     raise InputError(f"cannot read {source}: {reason}")
 
 
-def _contents(path: Path) -> bytes:
+def contents(path: Path) -> bytes:
     if path.suffix.lower() == ".zip":
         raise InputError("it is an archive; unpack it first")
     size = limits.MAX_FILE_BYTES if str(path) == "-" else path.stat().st_size
     limits.check_bytes(size)
-    unpack = _UNPACK.get(path.suffix.lower())
+    unpack = UNPACK.get(path.suffix.lower())
     if str(path) != "-" and not unpack:
         return path.read_bytes()
     with unpack(path) if unpack else sys.stdin.buffer as stream, io.BytesIO() as whole:

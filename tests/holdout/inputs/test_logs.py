@@ -172,7 +172,7 @@ def test_promptfoo_is_a_table_once_one_prompt_is_chosen(tmp_path):
     ["", "[1]", "{", '[{"id": 1}]', '{"doc_id": 1}\n', '{"eval": {"task_id": 1}, "id": 1}\n{}'],
 )
 def test_other_files_are_left_to_the_table_reader_unread(tmp_path, monkeypatch, text):
-    monkeypatch.delattr(logs, "_contents")
+    monkeypatch.delattr(logs, "contents")
     for name in ("a.json", "a.jsonl", "a.jsonl.gz", "a.csv"):
         (path := tmp_path / name).write_text(text)
         assert read(path) is None

@@ -83,7 +83,7 @@ def test_a_champion_keeps_its_title_through_a_renewal(make):
     holdout = make(Y)
     holdout.challenge(Y ^ (LUCK < 0.2), name="a")
     holdout.renew(Y, ids=range(ROWS))
-    with pytest.raises(InputError, match="'a' has no predictions"):
+    with pytest.raises(InputError, match="champion 'a' lacks the rows"):
         holdout.challenge(np.tile(1 - Y, 2), name="bad")
     holdout.score(np.tile(Y ^ (LUCK < 0.2), 2), name="a")
     assert not holdout.challenge(np.tile(1 - Y, 2), name="bad")
@@ -96,7 +96,8 @@ def test_a_grader_sees_sealed_cases_only_once_the_screen_has_passed(make):
     assert holdout.challenge(first, name="first").verdict == "first"
     assert holdout.challenge(worse, name="worse").source == "screen"
     assert holdout.challenge(better, name="better").certified
-    assert holdout.challenge(better, name="better").source == "record"
+    with pytest.raises(InputError, match="already been promoted"):  # It may have been edited.
+        holdout.challenge(Grader(0.0), name="better")
     seen = holdout.ids(open=True)
     assert worse.calls == [seen]
     assert better.calls == [seen, [name for name in holdout.ids() if name not in seen]]
@@ -150,7 +151,8 @@ def test_an_interrupted_run_stays_charged_and_a_first_ones_failure_is_a_check(ma
     with pytest.raises(KeyboardInterrupt) as caught:
         holdout.challenge(Grader(0.9, interrupt), name="new")
     assert (caught.value.args, caught.value.__context__) == ((), None)
-    again = holdout.challenge(Grader(0.9), name="new", force=True)
+    with pytest.warns(UserWarning, match="grader was not run"):
+        again = holdout.challenge(Grader(0.9), name="new", force=True)
     assert (again.better, again.source, holdout.status().undecided) == (False, "record", 2)
 
 
@@ -162,7 +164,22 @@ def test_faults_on_open_cases_are_shown_and_free(make):
         holdout.challenge(lambda ids: {ids[0]: "PASS"}, name="a")
     with pytest.raises(InputError, match="pass-rate, score or loss"):
         make(Y).challenge(Grader(0.5), name="a")
+    with pytest.raises(InputError, match="not for a grader"):
+        holdout.challenge(Grader(0.5), name="a", column="score")
+    with pytest.raises(InputError, match="Series by each case's id"):
+        holdout.challenge(lambda ids: pd.Series(np.ones(len(ids)))[::-1], name="a")
     assert holdout.status().checks == 0
+
+
+@pytest.mark.parametrize(("on_sealed", "champion"), [(None, "a"), (sys.exit, None)])
+def test_a_champion_whose_new_rows_go_ungraded_loses_the_title(make, on_sealed, champion):
+    holdout = make(metric="pass-rate")
+    holdout.challenge(Grader(0.5), name="a")
+    holdout.renew(ids=[f"d{row}" for row in range(ROWS)])
+    again = holdout.challenge(Grader(0.5, on_sealed), name="a")
+    assert (again.champion, again.certified) == (champion, False)
+    assert "champion again" in again.claim
+    assert holdout.challenge(Grader(0.9), name="b").champion == "b"
 
 
 def test_grades_selections_and_repeats(make, tmp_path):

@@ -16,6 +16,7 @@ from serving import client, served, start, token
 
 from spurious import Holdout, InputError, StorageError
 from spurious.holdout import calls
+from spurious.holdout.caller import Caller
 from spurious.holdout.graders import Command
 from spurious.holdout.remote import limits, wire
 
@@ -207,6 +208,28 @@ def test_a_slow_grader_blocks_no_reading_and_lets_no_check_in_between(graded, tm
             "sealed",
         ]
     assert [check.certified for check in holdout.status().history] == [True] * 3
+
+
+def test_two_files_that_race_for_one_name_do_not_share_a_verdict(graded):
+    caller, scores = Caller(graded[0].path, "ann"), [1.0] * (ROWS // 2)
+    for source in ("good", "bad"):
+        assert calls.Start("v", source).run(caller).ids
+    calls.Screen("v", scores, "good").run(caller)
+    assert calls.Finish("v", scores).run(caller)
+    for given in (scores, None):
+        with pytest.raises(InputError, match="already names another entry"):
+            calls.Screen("v", given, "bad").run(caller)
+    with pytest.raises(InputError, match="1,000 printable"):
+        calls.Start("v" * 1000).run(caller)
+
+
+@pytest.mark.parametrize("force", [False, True])
+def test_only_a_check_voids_a_clients_run(graded, force):
+    holdout, half = graded[0], ROWS // 2
+    holdout.challenge(LUCK < 0.5, name="first")
+    calls.Screen("new", [1.0] * half).run(caller := Caller(holdout.path))
+    assert not holdout.challenge(np.zeros(ROWS), name="junk", force=force)
+    assert calls.Finish("new", [1.0] * half).run(caller).certified != force
 
 
 def test_a_command_that_times_out_or_is_killed_is_charged_once(graded, cli, tmp_path):

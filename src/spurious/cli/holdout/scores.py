@@ -1,9 +1,13 @@
 """`spurious holdout score` and `challenge`."""
 
 import math
+import signal
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated
+from warnings import catch_warnings
 
 from typer import Argument, Option
 
@@ -97,16 +101,22 @@ def challenge(
     """Score an entry, and make it champion if it is certified better (exit 0; else exit 3)."""
     from spurious.holdout import calls
     from spurious.holdout.graders import Command
+    from spurious.holdout.grading import refuse_reading
     from spurious.holdout.inputs.given import read_predictions
 
     holdout = open_holdout(file)
+    unread = {"column": column, "select": select, "threshold": threshold}
+    unread |= {"repeats": repeats or None}
     if grader is not None:
         command = Command.of(grader, timeout)
         command = command if entry is None else command.on(entry)
-        result = holdout.challenge(command, name=name, margin=margin, force=force)
+        refuse_reading(**unread)
+        with _stoppable():
+            result = holdout.challenge(command, name=name, margin=margin, force=force)
     elif entry is None:
         raise InputError("give the entry's predictions, or a --grader to run")
     elif (about := holdout._ask(calls.GetAbout())).grades_files:
+        refuse_reading(**unread)
         result = holdout.challenge(entry, name=name, margin=margin, force=force)
     else:
         reading = {"encoding": encoding, "decimal": decimal, "sheet": sheet, "quotes": quotes}
@@ -124,6 +134,17 @@ def challenge(
             *(f"Note: {note}." for note in result.notes),
         )
     announce(result, as_json=as_json)
+
+
+@contextmanager
+def _stoppable() -> Iterator[None]:
+    """Take a request to terminate as Ctrl-C, so that the grader is killed too."""
+    before = signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        with catch_warnings(action="ignore"):  # The notes are printed with the result.
+            yield
+    finally:
+        signal.signal(signal.SIGTERM, before)
 
 
 def _figure(score: float) -> str:

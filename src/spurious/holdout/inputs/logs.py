@@ -22,7 +22,7 @@ import numpy as np
 from spurious.core.errors import InputError, option
 from spurious.core.extras import needs_extra
 from spurious.tables import limits
-from spurious.tables.files import _JSON, _UNPACK, _contents
+from spurious.tables.files import JSON_SUFFIXES, UNPACK, contents
 from spurious.tables.table import Column
 from spurious.tables.text import as_text, list_few, quote
 
@@ -93,8 +93,11 @@ def _kind(path: Path) -> str | None:
     """Recognise a log by how it starts. Whatever else is wrong is the table reader's to say."""
     if path.suffix.lower() == ".eval":
         return "inspect"
-    unpack = _UNPACK.get(path.suffix.lower())
-    if Path(path.stem if unpack else path.name).suffix.lower() not in _JSON or not path.is_file():
+    unpack = UNPACK.get(path.suffix.lower())
+    if (
+        Path(path.stem if unpack else path.name).suffix.lower() not in JSON_SUFFIXES
+        or not path.is_file()
+    ):
         return None
     with suppress(*_DAMAGE, ValueError, RecursionError):
         with unpack(path) if unpack else path.open("rb") as stream:
@@ -111,7 +114,7 @@ def _kind(path: Path) -> str | None:
 
 
 def _lines(path: Path) -> Iterator[Record]:
-    return (json.loads(line) for line in BytesIO(_contents(path)) if line.strip())
+    return (json.loads(line) for line in BytesIO(contents(path)) if line.strip())
 
 
 def _id_column(ids: Sequence[str]) -> Column:
@@ -141,7 +144,7 @@ def _one_of(names: Sequence[str], column: str | None, what: str) -> str:
 def _inspect(path: Path) -> tuple[Record, list[Record]]:
     """Return what Inspect was asked to run, and the samples. Its totals and status stay unread."""
     if path.suffix.lower() != ".eval":
-        log = json.loads(_contents(path))
+        log = json.loads(contents(path))
         return log["eval"], log.get("samples") or []
     limits.check_bytes(size := path.stat().st_size)
     with zipfile.ZipFile(path) as archive:

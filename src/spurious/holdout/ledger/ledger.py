@@ -179,10 +179,11 @@ class Ledger:
         if (number := self.data.get(key, str)) is None:
             self._advance(entries=self.head.entries + 1)
             self.data.put(key, number := f"{self.head.entries:012}")
+        # A champion whose new rows went ungraded could never be beaten, so the title falls vacant.
+        vacant = self.champion() in (None, entry.name)
+        held = _NOBODY if vacant else self.data.require("champion", str)
         self.data.put(f"entry/{number}", entry)
-        self.data.put(
-            "champion", number if entry.promoted else self.data.get("champion", str) or _NOBODY
-        )
+        self.data.put("champion", number if entry.promoted else held)
 
     def submitter(self, who: str) -> Submitter:
         return self.data.get(self._key("submitter", who), Submitter) or Submitter()

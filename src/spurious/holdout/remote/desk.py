@@ -1,6 +1,7 @@
 """Answer one request's call for whoever sent it. Nothing here knows HTTP but its status codes."""
 
 import hashlib
+import logging
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -91,9 +92,10 @@ class Desk:
             try:
                 ask, turn = grading.on_file(caller)
                 return grading.challenge(ask, turn, self.grader.on(file), call.name, terms, source)
-            except GraderFailed:
+            except GraderFailed as error:  # On the open cases: a sealed run raises nothing.
                 if not caller.who:
                     raise
+                logging.getLogger("spurious").warning("For %r, %s", caller.own(call.name), error)
         raise InputError("the grader failed on the open cases; nothing was stored or spent")
 
 

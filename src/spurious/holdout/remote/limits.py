@@ -15,7 +15,7 @@ RATE, BURST = 10.0, 50
 AT_ONCE = 4
 """A submitter's requests that write, under way at one time."""
 WRITERS = 16
-"""Threads for such requests. Reading has its own, so slow graders cannot hold it up."""
+"""Threads for such requests. Owners and readers have their own, out of slow graders' way."""
 
 
 class Refusal(InputError):

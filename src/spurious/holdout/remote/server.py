@@ -37,7 +37,8 @@ def application(desk: Desk, *, public: bool = False) -> FastAPI:
     # The usual pages of documentation would load scripts from elsewhere.
     app = FastAPI(openapi_url=f"{wire.PREFIX}openapi.json", docs_url=None, redoc_url=None)
     app.openapi = describe  # type: ignore[method-assign]
-    throttle, writers, drawer = Throttle(), anyio.CapacityLimiter(limits.WRITERS), anyio.Lock()
+    throttle, drawer = Throttle(), anyio.Lock()
+    submitters, owners = (anyio.CapacityLimiter(limits.WRITERS) for _ in range(2))
 
     async def identify(token: str) -> Caller:
         caller = await anyio.to_thread.run_sync(desk.caller, token)
@@ -62,7 +63,7 @@ def application(desk: Desk, *, public: bool = False) -> FastAPI:
             if kind.reads_only:
                 return await work(None)
             with throttle.writing(caller.who):
-                return await work(writers)
+                return await work(submitters if caller.who else owners)
 
         return answer
 
