@@ -69,6 +69,9 @@ def figure(standings: Sequence[Standing]) -> "Figure":
     axes.set(xlabel="rows", ylabel="score, with two standard errors")
     if any(one.score > 0 for one in scored):
         axes.set(xscale="log", yscale="log")
+        sizes = sorted({one.rows for one in scored})
+        axes.set_xticks(sizes, [f"{size:,}" for size in sizes])
+        axes.set_xticks([], minor=True)
     drawing.legend(lines, list(names.values()), loc="outside right upper", frameon=False)
     return drawing
 
