@@ -8,7 +8,7 @@ import numpy as np
 
 from spurious.core.analyst import converse
 from spurious.core.arrays import Floats, frozen, length
-from spurious.core.errors import BudgetExhausted, InputError, option
+from spurious.core.errors import BudgetExhausted, InputError
 from spurious.core.oracle import Answer, OracleFactory
 from spurious.core.query import Query
 from spurious.core.scenario import Scenario, ScenarioFactory
@@ -76,7 +76,7 @@ def play(
         if not cut_off:
             raise InputError(
                 f"the analyst asked more than the plan's {rounds:,} rounds; plan for them all, or "
-                f"end the game there with {option('cut_off')}True"
+                "end the game there with cut_off=True"
             ) from None
     return Transcript(
         errors=np.array(errors),
