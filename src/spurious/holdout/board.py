@@ -18,6 +18,7 @@ from spurious.holdout.ledger.records import Claim, Decision, Entry, Output, Run
 from spurious.holdout.results import Challenge, Comparison
 from spurious.holdout.sides import Sides
 from spurious.holdout.spending import schedule_before, schedule_now
+from spurious.holdout.tokens import is_revoked
 from spurious.holdout.verdicts import Hearing
 from spurious.tables.text import quote
 
@@ -131,9 +132,12 @@ def rival(ledger: Ledger, name: str) -> str | None:
     if (champion := ledger.champion()) is None or champion == name:
         return None
     if (held := ledger.find_model(champion)) and held.generation < ledger.head.generation:
+        if is_revoked(ledger, held.who):  # Nobody is left to defend the title.
+            return None
+        vacate = f". Revoking the token of {quote(held.who)} vacates the title" if held.who else ""
         raise InputError(
             f"the champion {quote(champion)} lacks the rows that renewal added; whoever entered "
-            "it must score it again under that name, or challenge with it again"
+            f"it must score it again under that name, or challenge with it again{vacate}"
         )
     return champion
 

@@ -30,6 +30,10 @@ def revoke(ledger: Ledger, who: str) -> None:
     ledger.data.put(f"holder/{who}", "")
 
 
+def is_revoked(ledger: Ledger, who: str) -> bool:
+    return ledger.data.get(f"holder/{who}", str) == ""
+
+
 def holder(ledger: Ledger, token: str) -> Token | None:
     found = ledger.data.get(f"token/{_hashed(token)}", Token)
     return (

@@ -109,6 +109,24 @@ def test_submitters_have_their_own_names_cap_back_off_and_room(create):
     assert (len(look.ranks), look.ranks["bob/v1"]) == (6, (1, 1))
 
 
+def test_revoking_an_absent_champions_token_vacates_its_title_after_a_renewal(create, cli):
+    holdout, twice = create(Y, ids=range(ROWS)), np.tile(Y, 2)
+    with served(holdout) as url:
+        ann, bob = (client(holdout, url, who) for who in ("ann", "bob"))
+        ann.challenge(Y, name="v1")
+        cli("holdout", "token", holdout.path, "ann", "--revoke")
+        assert bob.challenge(1 - Y, name="v1").champion == "ann/v1"
+        token(holdout, "ann")
+        holdout.renew(Y, ids=range(ROWS, 2 * ROWS))
+        with pytest.raises(InputError, match="Revoking the token of 'ann' vacates"):
+            bob.challenge(twice, name="v2")
+        cli("holdout", "token", holdout.path, "ann", "--revoke")
+        first = bob.challenge(twice, name="v2")
+        assert (first.verdict, first.certified, first.champion) == ("first", False, "bob/v2")
+        assert not bob.challenge(1 - twice, name="v3")
+    assert [one.beat for one in holdout.status().champions] == [None, None]
+
+
 def test_changed_sealed_labels_change_no_response(create, http):
     is_open = np.isin(np.arange(ROWS), create(Y).open_rows())
 
