@@ -148,6 +148,8 @@ def _line_up(
     found = Submission.of(given, settings, column=reading.column, thresholded=thresholded)
     first, repeats = found.columns[0], reading.repeats or given.shape == "epochs"
     settled = metric.reads == "scores" and bool(repeats or select or given.shape == "log")
+    if select and not settled and not len(first):
+        raise InputError(f"{option('select')} matches no row")
     if not settled:
         order = found.order(rows, known_ids)
         open_places = order[is_open]
@@ -157,6 +159,8 @@ def _line_up(
         ids, known = found.ids.strings(), known_ids()
         known = row_numbers(rows) if known is None else known
         open_places = np.flatnonzero(pc.is_in(ids, value_set=known.filter(is_open)))
+        if select and not len(open_places):  # Whether it matches a sealed case is not to be told.
+            raise InputError(f"{option('select')} leaves no row with the id of an open case")
     if metric.reads == "scores" and reading.column is None and len(open_places):
         rivals = [column for column in found.spare if fold(column.name) not in map(fold, select)]
         refuse_other_scores(first, rivals, metric, open_places)

@@ -195,8 +195,14 @@ def test_grades_selections_and_repeats(make, tmp_path):
         assert holdout.score(table, name=mark, column="ok", select={"run": 1}) == expected
         mean = holdout.score(table, name=f"{mark}s", column="ok", repeats=True)
         assert mean == pytest.approx((1 + expected) / 2)
-        with pytest.raises(InputError, match="repeat"):
+        with pytest.raises(InputError, match=r"these repeat.*select=.*repeats="):
             holdout.score(table, name="x", column="ok")
+    sealed_only = runs.assign(run=np.where(np.isin(runs.index % ROWS, holdout.open_rows()), 1, 3))
+    for table in (runs, sealed_only):
+        with pytest.raises(InputError, match="leaves no row with the id of an open case"):
+            holdout.score(table, name="x", column="ok", select={"run": 3})
+    with pytest.raises(InputError, match="matches no row"):
+        make(Y).score(runs, name="x", column="ok", select={"run": 3})
     # Choosing rows by their score names open cases only.
     with pytest.raises(InputError, match=f"{round(300 * (1 - expected))} missing"):
         holdout.score(runs[:ROWS], name="x", column="ok", select={"ok": True})

@@ -2,7 +2,7 @@
 
 import secrets
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 from typer import Argument, Option
 
@@ -14,9 +14,6 @@ from spurious.cli.holdout.shared import (
 )
 from spurious.cli.output import say, say_json
 from spurious.core.errors import InputError
-
-if TYPE_CHECKING:
-    pass
 
 _UNREAD = "Your own scores are sealed only if you do not look at them: pass each file on unread."
 

@@ -1,7 +1,7 @@
 """`spurious holdout status`, `report` and `ids`."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 from typer import Option
 
@@ -12,9 +12,6 @@ from spurious.cli.holdout.shared import (
     record,
 )
 from spurious.cli.output import say, say_json, say_lines, say_table
-
-if TYPE_CHECKING:
-    pass
 
 
 def status(file: File, as_json: options.Json = False) -> None:

@@ -7,8 +7,8 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from spurious.core.arrays import Floats, Indices
-from spurious.core.errors import InputError, option
-from spurious.holdout.inputs.ids import Ids, refuse_repeats, refuse_unmatched
+from spurious.core.errors import InputError
+from spurious.holdout.inputs.ids import SEVERAL_RUNS, Ids, refuse_repeats, refuse_unmatched
 from spurious.holdout.inputs.rows import refuse_mostly_clipped
 from spurious.holdout.metrics.metric import Metric
 from spurious.tables.numerals import among
@@ -65,8 +65,7 @@ def by_case(
     runs = np.bincount(cases, minlength=len(known))
     refuse_unmatched(known.filter(is_open & (runs == 0)), known[:0])
     if not repeats:
-        advice = f"; choose rows with {option('select')}, or average with {option('repeats')}"
-        refuse_repeats(ids.filter(is_open[cases]), advice)
+        refuse_repeats(ids.filter(is_open[cases]), SEVERAL_RUNS)
     scores, _ = read_scores(column, np.arange(len(cases)), is_open[cases], metric)
     usable = runs > 0 if repeats else runs == 1
     with np.errstate(all="ignore"):

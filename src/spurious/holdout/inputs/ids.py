@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from spurious.core.arrays import Indices
-from spurious.core.errors import InputError
+from spurious.core.errors import InputError, option
 from spurious.tables.frames import as_column
 from spurious.tables.table import Column
 from spurious.tables.text import list_few
@@ -18,6 +18,9 @@ from spurious.tables.text import list_few
 Ids: TypeAlias = "pa.LargeStringArray"
 
 MOST_BYTES = 900_000_000  # SQLite holds no value of 10⁹ bytes.
+SEVERAL_RUNS = (
+    f"; choose rows with {option('select')}, or average scores of your own with {option('repeats')}"
+)
 _MOMENT = re.compile(r"\d{4}-\d\d-\d\d [\d:.]+[-+]\d\d")
 _BETWEEN = '", "'
 
@@ -92,7 +95,7 @@ def join(given: Ids, known: Ids, advice: str) -> Indices:
     """Return `places`, or refuse, naming a few of the ids at fault."""
     if (order := places(given, known)) is not None:
         return order
-    refuse_repeats(given)
+    refuse_repeats(given, SEVERAL_RUNS)
     missing = _lacking(known, given)
     # The CSV files that we write put a `'` before what a spreadsheet would run.
     bare = pc.replace_substring_regex(given, r"^'([-=+@])", r"\1")
