@@ -18,7 +18,7 @@ def command(
         list[str] | None,
         Argument(
             help="post-hoc, second-step, descent, overfitting, reconstruction, fingerprint, "
-            "composed, simulation, open-question, certificate. Default: all."
+            "composed, simulation, corollary, open-question, certificate. Default: all."
         ),
     ] = None,
     quick: Annotated[bool, Option("--quick", help="Fewer trials and smaller sizes.")] = False,
