@@ -121,3 +121,11 @@ def test_the_averaged_iterate_is_named_when_it_is_the_model():
     result = spurious.fit(X, noisy, step_size=1000.0, steps=20)
     assert result.progress.chosen == 21
     assert "Step 21 is the average" in report.findings(result)[0]
+
+
+def test_a_model_that_is_the_constant_ties_with_it():
+    y = np.empty(200, int)
+    y[split_stream(0).permutation(200)] = np.repeat([0, 1, 0, 1], [80, 20, 33, 67])
+    result = spurious.fit(np.ones((200, 1)), y, steps=5)
+    assert result.constant.value == result.accuracy.value == 0.33
+    assert any(line.endswith("has not beaten that.") for line in report.findings(result))

@@ -45,10 +45,11 @@ def against_constant(data: Prepared, errors: Floats, log_level: float) -> Consta
         )
         prediction, theirs = labels[max(0, int(code))], np.asarray(targets != code, np.float64)
     values, weights = dirichlet.tally(theirs - errors)
-    gain, error = dirichlet.lower_bound(values, -1.0, log_level, weights), float(theirs.mean())
+    gain = dirichlet.lower_bound(values, -1.0, log_level, weights)
+    # Averaged as in `look`, so that a tie with the model is exact.
     if clip is None:
-        return Constant(prediction, 1 - error, gain)
-    return Constant(prediction, clip * error, clip * gain)
+        return Constant(prediction, float((1 - theirs).mean()), gain)
+    return Constant(prediction, clip * float(theirs.mean()), clip * gain)
 
 
 def errors_of(data: Prepared, weights: Floats, part: slice) -> Floats:
