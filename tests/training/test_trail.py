@@ -129,3 +129,8 @@ def test_a_model_that_is_the_constant_ties_with_it():
     result = spurious.fit(np.ones((200, 1)), y, steps=5)
     assert result.constant.value == result.accuracy.value == 0.33
     assert any(line.endswith("has not beaten that.") for line in report.findings(result))
+
+
+def test_the_bound_on_gradients_is_printed_rounded_up():
+    result = spurious.fit(X[:60], np.arange(60) % 3, oracle="split", steps=10)
+    assert "no gradient exceeds 1.415." in " ".join(report.findings(result))

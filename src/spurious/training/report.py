@@ -109,11 +109,11 @@ def _about_steps(result: FitResult) -> list[str]:
         ]
     elif certified < total:
         sentences.append(f"The other {total - certified:,} steps are unproven, not wrong.")
-    vacuous = min(radii) >= result.gradient_bound
+    vacuous, bound = min(radii) >= result.gradient_bound, upward(result.gradient_bound)
     sentences.append(
         f"Radius: {size}, against a first gradient of norm "
         f"{downward(result.steps[0].gradient_norm)}."
-        + (f" That is vacuous: no gradient exceeds {result.gradient_bound:g}." if vacuous else "")
+        + (f" That is vacuous: no gradient exceeds {bound}." if vacuous else "")
     )
     return sentences
 
