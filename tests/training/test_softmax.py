@@ -72,3 +72,11 @@ def test_amounts_are_not_taken_for_classes_unless_declared(values):
     if len(values) <= 100:
         model = spurious.fit(table, "y", categorical=["y"], steps=1).model
         assert model.classes == tuple(values)
+
+
+def test_declared_columns_and_targets_match_whatever_their_case():
+    place = np.arange(400) % 40
+    model = spurious.fit({"Y": place % 4}, place % 2, categorical=["y"], steps=1).model
+    assert model.category_columns == ("Y",)
+    model = spurious.fit({"x": place, "Code": place}, "code", categorical=["code"], steps=1).model
+    assert len(model.classes) == 40

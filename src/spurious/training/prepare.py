@@ -10,6 +10,7 @@ from spurious.core.errors import InputError, option
 from spurious.oracles.traits import Traits
 from spurious.tables.frames import as_column, as_table
 from spurious.tables.table import Column, Table
+from spurious.tables.text import fold
 from spurious.training.features import FeatureMap
 from spurious.training.model import mapped_rows
 from spurious.training.split import Split, split_rows
@@ -50,7 +51,7 @@ def prepare(
     if regression and positive is not None:
         raise InputError(f"a regression has no positive class; leave out {option('positive')}")
     open_rows = order[split.open]
-    named = [name for name in categorical if name != labels.name or name in table.names]
+    named = [name for name in categorical if not _is_target(name, y, table, labels)]
     coded, categorical = len(named) < len(categorical), named
     target: Target
     if regression:
@@ -75,3 +76,10 @@ def _separate(X: object, y: object) -> tuple[Table, Column]:
     if len(labels) != len(table):
         raise InputError(f"X has {len(table):,} rows but y has {len(labels):,}")
     return table, labels
+
+
+def _is_target(name: str, y: object, table: Table, labels: Column) -> bool:
+    """Match as columns are matched. Targets given apart are called `y` only if no column is."""
+    if isinstance(y, str) and name == labels.name:
+        return True
+    return fold(str(name)) == fold(labels.name) and fold(str(name)) not in map(fold, table.names)
