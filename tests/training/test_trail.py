@@ -134,3 +134,10 @@ def test_a_model_that_is_the_constant_ties_with_it():
 def test_the_bound_on_gradients_is_printed_rounded_up():
     result = spurious.fit(X[:60], np.arange(60) % 3, oracle="split", steps=10)
     assert "no gradient exceeds 1.415." in " ".join(report.findings(result))
+
+
+def test_a_value_that_is_not_per_row_is_refused_before_training():
+    taken, loss = [], CustomLoss(gradient, lambda *given: value(*given).mean())
+    with pytest.raises(spurious.InputError, match="one loss for each row"):
+        spurious.fit(X, Y, loss=loss, on_step=taken.append)
+    assert not taken

@@ -24,7 +24,7 @@ from spurious.training.result import FitResult, Step
 from spurious.training.run import run
 from spurious.training.softmax import SoftmaxLoss
 from spurious.training.targets import Classes
-from spurious.training.trail import Trail, certify_trail
+from spurious.training.trail import Trail, certify_trail, losses_at
 
 MOST_STEPS = 1_000_000
 # Shares of the final look's level. The interval takes what is left.
@@ -88,7 +88,11 @@ def fit(
         objective, trail, data, traits, steps, plain=plain, step_size=step_size, ball=ball
     )
     # A faulty custom loss fails here, where its exception may be shown.
-    objective(np.zeros(math.prod(shape))).mean(open_rows[:100])
+    first = objective(np.zeros(math.prod(shape)))
+    first.mean(open_rows[:100])
+    valued = not isinstance(objective, CustomLoss) or objective.value is not None
+    if valued:
+        losses_at([first], open_rows[:100])
     plan = Plan(steps, failure_prob, math.prod(shape), objective.bound)
     done = run(analyst(), factory, data, plan, rng, on_step)
 
@@ -100,7 +104,7 @@ def fit(
         points[steps + 1], weights = average.ravel(), average
 
     progress, left = None, 1 - _CONSTANT_SHARE
-    if not isinstance(objective, CustomLoss) or objective.value is not None:
+    if valued:
         level, left = done.log_level + math.log(_PROGRESS_SHARE), left - _PROGRESS_SHARE
         progress = certify_trail(objective, points, data, level, confidence)
     errors = errors_of(data, weights, data.split.look)

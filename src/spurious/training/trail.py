@@ -49,10 +49,10 @@ def certify_trail(
     A custom loss gives None if it fails on those rows, and any loss if it suggests no cap.
     """
     queries = [loss(point) for point in points.values()]
-    seen = _losses(queries, data.rows[data.split.open][:_OPEN_ROWS])
+    seen = losses_at(queries, data.rows[data.split.open][:_OPEN_ROWS])
     custom = isinstance(loss, CustomLoss)
     try:
-        sealed = _losses(queries, data.rows[data.split.look][:_SEALED_ROWS])
+        sealed = losses_at(queries, data.rows[data.split.look][:_SEALED_ROWS])
     except Exception:  # Its text could quote a sealed row.
         if not custom:
             raise
@@ -74,12 +74,21 @@ def certify_trail(
         return None
 
 
-def _losses(queries: Sequence[GradientQuery], rows: Rows) -> Floats:
+def losses_at(queries: Sequence[GradientQuery], rows: Rows) -> Floats:
     """Return a line of losses for each query. Whether a warning fires is a fact about the rows."""
     with warnings.catch_warnings(action="ignore"), np.errstate(all="ignore"):
         return np.hstack(
             [
-                [query.losses(block).reshape(len(block)) for query in queries]
+                [_per_row(query.losses(block), len(block)) for query in queries]
                 for block in map(frozen, in_blocks(rows))
             ]
         )
+
+
+def _per_row(losses: Floats, rows: int) -> Floats:
+    if losses.size != rows:
+        raise InputError(
+            f"the loss's value has shape {losses.shape} for {rows:,} rows; "
+            "return one loss for each row, and not their mean"
+        )
+    return losses.reshape(rows)
