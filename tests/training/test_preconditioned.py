@@ -66,3 +66,17 @@ def test_a_direction_that_the_rows_read_do_not_show_is_still_stable(monkeypatch)
     features = np.column_stack([X[:, 0], X[:, 0] + rare, X[:, 2]])
     result = spurious.fit(features, X[:, 2] + rare, loss="huber")
     assert np.diff(result.progress.open_losses).max() < 1e-6
+
+
+def test_many_well_separated_classes_get_near_scikit_learns_accuracy():
+    y = np.digitize(X[:, 2], np.linspace(-1.5, 1.5, 9))
+    rows, clip = open_rows(y)
+    theirs = LogisticRegression(C=clip**2, fit_intercept=False, tol=1e-8, max_iter=1000)
+    expected = theirs.fit(rows[:, :-1], rows[:, -1]).score(rows[:, :-1], rows[:, -1])
+    ours = (rows[:, :-1] @ spurious.fit(X, y).weights.T).argmax(axis=1)
+    assert np.mean(ours == rows[:, -1]) > expected - 0.005
+
+
+def test_momentum_stays_in_the_ball():
+    weights = spurious.fit(X, np.digitize(X[:, 2], [-1, 1]), ball=3, steps=4).weights
+    assert np.linalg.norm(weights) <= 3 + 1e-9

@@ -36,8 +36,9 @@ class Moments:
 class PreconditionedDescent:
     """Minimise the loss plus `ridge`·‖w‖²/2 from zero, by w ← Π(w − P·(g + ridge·w)).
 
-    P⁻¹ has these `axes` and `curvatures`. If it bounds the Hessian, no step raises the objective.
-    With several `scores` a row, P applies to the weights of each.
+    P⁻¹ has these `axes` and `curvatures`. If it bounds the Hessian, every bare step descends.
+    With several `scores` a row, P applies to the weights of each, and steps carry Nesterov's
+    momentum: the bound is then so loose that 200 bare steps can end far from the minimum.
     """
 
     objective: Objective
@@ -50,12 +51,17 @@ class PreconditionedDescent:
 
     def __call__(self, seed: int = 0) -> Generator[GradientQuery, Answer, Descent]:
         point = np.zeros(self.scores * len(self.axes))
-        total = np.zeros_like(point)
+        total, landed, streak = np.zeros_like(point), self._turned(point), 0
         for _ in range(self.steps):
             answer = yield self.objective(frozen(point))
             total += point
             slope = self._turned(answer.value + self.ridge * point)
             moved = self._projected(self._turned(point) - slope / self.curvatures)
+            if self.scores > 1:
+                stride, landed = moved - landed, moved
+                streak = 0 if np.vdot(slope, stride) > 0 else streak  # It has turned uphill.
+                moved = self._projected(landed + streak / (streak + 3) * stride)
+                streak += 1
             point = (moved @ self.axes.T).ravel()
         return Descent(last=point, average=total / self.steps)
 
