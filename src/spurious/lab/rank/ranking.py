@@ -1,10 +1,8 @@
 """Rank oracles: a sweep of paired games over oracles, sizes and attacks."""
 
 import hashlib
-import inspect
 import math
 from collections.abc import Callable, Iterable, Mapping
-from contextlib import suppress
 from functools import partial
 from os import PathLike
 from pathlib import Path
@@ -19,6 +17,7 @@ from spurious.core.validation import failure_prob_at, require_count
 from spurious.lab.attacks.series import ATTACKS, MOST_TRIALS
 from spurious.lab.rank import report
 from spurious.lab.rank.bystander import paired_game
+from spurious.lab.rank.identity import identity
 from spurious.lab.rank.standing import Standing
 from spurious.lab.referee.setup import Request
 from spurious.lab.sweep.job import Job
@@ -80,6 +79,10 @@ class Ranking:
         require_count("rounds", rounds := ROUNDS if rounds is None else rounds)
         if not (named := _named(oracles)) or not sizes:
             raise InputError("give at least one oracle and one size")
+        made_of = {
+            name: "" if out is None else identity(factory, scenario)
+            for name, factory in named.items()
+        }
         jobs = []
         for size in sizes:
             require_count("rows", size, most=10**9)
@@ -92,7 +95,7 @@ class Ranking:
             for attack, game in games.items():
                 for name, factory in named.items():
                     play = partial(_games, game, factory, int(size), attack, int(seed))
-                    code = _digest(request, seed, factory, *_parts(scenario))
+                    code = identity(request, int(seed), made_of[name])
                     about: Row = {"oracle": name, "rows": int(size), "attack": attack, "code": code}
                     for first in range(0, trials, _GAMES_A_JOB):
                         span: Row = {"first": first, "last": min(int(trials), first + _GAMES_A_JOB)}
@@ -135,7 +138,7 @@ def _games(
     """A game's seed ignores the oracle, so that all meet the same samples."""
     found = []
     for trial in range(first, last):
-        secret, seed = (int(_digest(label, size, base, trial, part), 16) for part in (0, 1))
+        secret, seed = (_seed(label, size, base, trial, part) for part in (0, 1))
         scenario = game if isinstance(game, Scenario) else game(secret)
         found.append({"trial": trial} | paired_game(scenario, oracle, size, seed))
     return found
@@ -155,21 +158,5 @@ def _named(
     return named
 
 
-def _parts(scenario: Scenario | ScenarioFactory | None) -> tuple[object, ...]:
-    if not isinstance(scenario, Scenario):
-        return (scenario,)
-    return scenario.draw, scenario.analyst, scenario.plan, scenario.truth
-
-
-def _digest(*parts: object) -> str:
-    """Functions and classes count by their source, so that an edit is not answered from disk."""
-    return hashlib.sha256(repr(list(map(_described, parts))).encode()).hexdigest()[:16]
-
-
-def _described(part: object) -> object:
-    if isinstance(part, partial):
-        return _described(part.func), part.args, part.keywords
-    if inspect.isroutine(part) or inspect.isclass(part):
-        with suppress(OSError, TypeError):
-            return inspect.getsource(part)
-    return part
+def _seed(*parts: object) -> int:
+    return int(hashlib.sha256(repr(list(parts)).encode()).hexdigest()[:16], 16)
