@@ -128,3 +128,21 @@ def test_the_public_analysts_can_be_compiled_and_played():
         spurious.composed(50, 6, 0, blocks=2),
     ):
         assert len(spurious.play(scenario, "empirical", rows=50)) == 6
+
+
+@pytest.mark.parametrize(
+    ("build", "words"),
+    [
+        (partial(spurious.majority, 0), "coins="),
+        (partial(spurious.post_hoc, 0, 5, 0), "rows="),
+        (partial(spurious.post_hoc, 9, 0, 0), "rounds="),
+        (partial(spurious.post_hoc, 9, 5, 0, oracle_error=-1), "oracle_error="),
+        (partial(spurious.fingerprint, 9.5, 5, 0), "rows="),
+        (partial(spurious.fingerprint, 9, 5, -1), "seed="),
+        (partial(spurious.composed, 9, 5, 0, blocks=0), "blocks="),
+        (partial(spurious.composed, 9, 5, 0, blocks=3), "power of two"),
+    ],
+)
+def test_the_public_analysts_refuse_bad_sizes(build, words):
+    with pytest.raises(InputError, match=words):
+        build()

@@ -8,7 +8,7 @@ import math
 from spurious.core.analyst import Dialogue
 from spurious.core.oracle import Answer, Plan
 from spurious.core.scenario import Scenario
-from spurious.lab.fingerprint.tracing import Population, Tracer
+from spurious.lab.fingerprint.tracing import Population, Tracer, require_sizes
 
 USERS_PER_ROW = 16
 
@@ -27,6 +27,7 @@ def fingerprint(
     `centre_slope` measures each answer against the oracle's own recent trend. That breaks a
     noiseless mean in a number of rounds linear in m, but a lying oracle defeats it.
     """
+    require_sizes(rows, rounds, seed)
     population = Population(USERS_PER_ROW * rows, seed)
     threshold = 0.0 if accuse else math.inf
 

@@ -9,11 +9,13 @@ from scipy.linalg import hadamard
 
 from spurious.core.analyst import Dialogue
 from spurious.core.arrays import Floats, frozen
+from spurious.core.errors import InputError
 from spurious.core.oracle import Plan
 from spurious.core.scenario import Scenario
+from spurious.core.validation import require_count
 from spurious.lab.fingerprint.padded import PaddedBatch
 from spurious.lab.fingerprint.reconstruction import Decoder
-from spurious.lab.fingerprint.tracing import Population, Tracer
+from spurious.lab.fingerprint.tracing import Population, Tracer, require_sizes
 
 USERS_PER_ROW = 8
 ROBUST_QUERIES_PER_BLOCK = 8
@@ -36,6 +38,10 @@ def composed(
     suits accuracy in root mean square. `robust` suits Definition 5.1, where some answers may be
     wild: it asks 8 random mixtures for each block, and decodes by reconstruction.
     """
+    require_sizes(rows, rounds, seed)
+    require_count("blocks", blocks)
+    if not robust and blocks & (blocks - 1):
+        raise InputError(f"a Hadamard matrix needs a power of two for blocks, got {blocks}")
     rng = np.random.default_rng(seed)
     size = math.ceil(USERS_PER_ROW * rows / blocks)
     population = Population(blocks * size, int(rng.integers(2**63)))

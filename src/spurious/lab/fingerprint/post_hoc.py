@@ -7,8 +7,9 @@ import numpy as np
 from spurious.core.analyst import Dialogue
 from spurious.core.oracle import Answer, Plan
 from spurious.core.scenario import Scenario
+from spurious.core.validation import require_positive
 from spurious.lab.fingerprint.padded import PaddedLevels
-from spurious.lab.fingerprint.tracing import Population, Tracer
+from spurious.lab.fingerprint.tracing import Population, Tracer, require_sizes
 
 USERS_PER_ROW = 8
 _LEAST_ERROR = 1e-9
@@ -28,6 +29,9 @@ def post_hoc(
     error. Users whose score is full are zeroed, so an oracle cannot keep leaning on the same few
     rows. Unless `oracle_error` gives ρ, the analyst estimates it from the answers so far.
     """
+    require_sizes(rows, rounds, seed)
+    if oracle_error is not None:
+        require_positive("oracle_error", oracle_error)
     population = Population(USERS_PER_ROW * rows, seed)
 
     def analyst(seed: int) -> Dialogue[None]:

@@ -7,12 +7,19 @@ from spurious.core.arrays import Floats, Rows
 from spurious.core.oracle import Plan
 from spurious.core.query import Query
 from spurious.core.scenario import Scenario
+from spurious.core.validation import require_count
 from spurious.lab.fingerprint import kernel
 from spurious.lab.fingerprint.padded import PaddedSigns
 
 RESIDUAL_LIMIT = 0.5
 """Without clipping, an oracle could cancel the scores' drift by negating its extreme answers."""
 DEVIATIONS = 3.0
+
+
+def require_sizes(rows: int, rounds: int, seed: int) -> None:
+    require_count("rows", rows)
+    require_count("rounds", rounds)
+    require_count("seed", seed, least=0)
 
 
 class Population:

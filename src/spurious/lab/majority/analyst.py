@@ -43,7 +43,7 @@ def majority(coins: int, *, adaptive: bool = True, failure_prob: float = 0.05) -
     By symmetry every query has population mean 0, yet the vote's sample mean is far from it.
     With `adaptive` off the vote ignores the answers, which is the fair control.
     """
-    require_count("rounds", coins)
+    require_count("coins", coins)
 
     def draw(count: int, rng: np.random.Generator) -> Rows:
         signs = rng.integers(2, size=(count, coins), dtype=np.int8)
