@@ -112,6 +112,11 @@ def test_workers_give_the_same_standings(tmp_path):
         ("split", {"rows": [0]}, "rows="),
         ("split", {"rows": 10**8}, "limit"),
         ("split", {"scenario": spurious.majority(3), "rounds": 3}, "its own rounds"),
+        ("split", {"scenario": spurious.majority(3), "confidence": 0.5}, "its own confidence"),
+        ("split", {"scenario": "majority"}, "Scenario"),
+        ("split", {"scenario": spurious.majority}, "call it"),
+        ("split", {"scenario": spurious.post_hoc}, "call it"),
+        ("split", {"scenario": lambda seed: None, "jobs": 1}, "returned NoneType"),
     ],
 )
 def test_what_cannot_run_is_refused(oracles, more, words):
@@ -146,3 +151,9 @@ def test_the_public_analysts_can_be_compiled_and_played():
 def test_the_public_analysts_refuse_bad_sizes(build, words):
     with pytest.raises(InputError, match=words):
         build()
+
+
+def test_a_game_that_ends_at_once_names_the_oracle():
+    compiled = spurious.as_gradient_descent(spurious.majority(9), 0.01)
+    with pytest.raises(InputError, match=r"against GaussianOracle.* ended after 1"):
+        spurious.rank("gaussian", scenario=compiled, rows=400, trials=10, jobs=1)

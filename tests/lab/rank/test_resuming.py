@@ -72,7 +72,7 @@ CASES = {
 def test_games_are_reused_only_if_nothing_changed(case, tmp_path):
     def ranking(x, out=tmp_path):
         oracle, scenario = CASES[case](x)
-        return Ranking({"mine": oracle}, 20, None, 2, 0, 0.95, scenario or majority(3), out)
+        return Ranking({"mine": oracle}, 20, None, 2, 0, None, scenario or majority(3), out)
 
     first = ranking(0.1).run(jobs=1)
     assert not ranking(0.1).sweep.pending()

@@ -36,7 +36,8 @@ def test_post_hoc_breaks_on_a_gap_that_the_answers_hide():
 
 
 @pytest.mark.parametrize(
-    ("truth", "words"), [([np.nan], "NaN"), ([np.inf], "NaN"), ([0, 0], "shape")]
+    ("truth", "words"),
+    [([np.nan], "NaN"), ([np.inf], "NaN"), ([0, 0], "shape"), (["x"], "not an array of numbers")],
 )
 def test_a_faulty_truth_is_an_error(truth, words):
     with pytest.raises(InputError, match=f"query 1 .*{words}"):

@@ -11,7 +11,7 @@ from spurious.core.query import Query
 from spurious.core.scenario import Scenario
 from spurious.lab.referee.game import play
 from spurious.lab.sweep.results import Row
-from spurious.oracles.guard import guarded
+from spurious.oracles.guard import guarded, oracle_name
 
 
 def paired_game(scenario: Scenario, oracle: OracleFactory, rows: int, seed: int) -> Row:
@@ -35,7 +35,8 @@ def paired_game(scenario: Scenario, oracle: OracleFactory, rows: int, seed: int)
         return _row(refused=True, violated=game.violated)
     if len(game) < 2:
         raise InputError(
-            "a scenario to rank by must ask at least two queries, the last one adaptive"
+            "a scenario to rank by must ask at least two queries, the last one adaptive; against "
+            f"{oracle_name(oracle)}, a game ended after {len(game)}"
         )
     routine = math.sqrt(np.mean(game.errors[:-1] ** 2))
     return _row(game.errors[-1], errors[-1], routine, game.radii[-1], violated=game.violated)

@@ -1,6 +1,7 @@
 """Rank oracles: a sweep of paired games over oracles, sizes and attacks."""
 
 import hashlib
+import inspect
 import math
 from collections.abc import Callable, Iterable, Mapping
 from functools import partial
@@ -15,6 +16,7 @@ from spurious.core.oracle import OracleFactory
 from spurious.core.scenario import Scenario, ScenarioFactory
 from spurious.core.validation import failure_prob_at, require_count
 from spurious.lab.attacks.series import ATTACKS, MOST_TRIALS
+from spurious.lab.majority.analyst import majority
 from spurious.lab.rank import report
 from spurious.lab.rank.bystander import paired_game
 from spurious.lab.rank.identity import identity
@@ -29,7 +31,7 @@ from spurious.oracles.guard import oracle_name
 AnyOracle: TypeAlias = str | OracleFactory
 
 SCORED = ("majority", "post-hoc")
-ROWS, ROUNDS, TRIALS = 10_000, 400, 200
+ROWS, ROUNDS, TRIALS, CONFIDENCE = 10_000, 400, 200, 0.95
 _GAMES_A_JOB = 10
 
 
@@ -40,7 +42,7 @@ def rank(
     rounds: int | None = None,
     trials: int = TRIALS,
     seed: int = 0,
-    confidence: float = 0.95,
+    confidence: float | None = None,
     scenario: Scenario | ScenarioFactory | None = None,
     out: str | PathLike[str] | None = None,
     jobs: int | None = None,
@@ -48,10 +50,10 @@ def rank(
 ) -> list[Standing]:
     """Score oracles at each size, the best first (docs/guide/rank.md).
 
-    Each plays `trials` games of the majority and post-hoc attacks, of `rounds` rounds (400), or
-    of your own `scenario`, whose last query should be the adaptive one. All oracles meet the same
-    samples. With `out`, finished games are kept in that folder, to resume from, beside a CSV file
-    and a figure. `jobs` and `scheduler` are as for `spurious reproduce`.
+    Each plays `trials` games of the majority and post-hoc attacks, of `rounds` rounds (400) at
+    `confidence` (0.95), or of your own `scenario`, whose last query should be the adaptive one.
+    All oracles meet the same samples. With `out`, finished games are kept in that folder, to resume
+    from, beside CSV files and a figure. `jobs` and `scheduler` are as for `spurious reproduce`.
     """
     ranking = Ranking(oracles, rows, rounds, trials, seed, confidence, scenario, out)
     return ranking.run(jobs=jobs, scheduler=scheduler)
@@ -67,15 +69,16 @@ class Ranking:
         rounds: int | None,
         trials: int,
         seed: int,
-        confidence: float,
+        confidence: float | None,
         scenario: Scenario | ScenarioFactory | None,
         out: str | PathLike[str] | None,
     ) -> None:
         sizes = list(dict.fromkeys(rows if isinstance(rows, Iterable) else [rows]))
         require_count("trials", trials, most=MOST_TRIALS)
         require_count("seed", seed, least=0)
-        if scenario is not None and rounds is not None:
-            raise InputError(f"a scenario has its own rounds; leave out {option('rounds')}")
+        if scenario is not None:
+            _require_scenario(scenario, rounds=rounds, confidence=confidence)
+        failure_prob = failure_prob_at(CONFIDENCE if confidence is None else confidence)
         require_count("rounds", rounds := ROUNDS if rounds is None else rounds)
         if not (named := _named(oracles)) or not sizes:
             raise InputError("give at least one oracle and one size")
@@ -86,7 +89,7 @@ class Ranking:
         jobs = []
         for size in sizes:
             require_count("rows", size, most=10**9)
-            request = Request(int(size), int(rounds), failure_prob_at(confidence))
+            request = Request(int(size), int(rounds), failure_prob)
             games: dict[str, Scenario | ScenarioFactory] = (
                 {name: ATTACKS[name].build(request).scenario for name in SCORED}
                 if scenario is None
@@ -140,8 +143,30 @@ def _games(
     for trial in range(first, last):
         secret, seed = (_seed(label, size, base, trial, part) for part in (0, 1))
         scenario = game if isinstance(game, Scenario) else game(secret)
+        if not isinstance(scenario, Scenario):
+            raise InputError(f"the scenario's factory returned {type(scenario).__name__}")
         found.append({"trial": trial} | paired_game(scenario, oracle, size, seed))
     return found
+
+
+def _require_scenario(scenario: object, **planned: object) -> None:
+    for name, value in planned.items():
+        if value is not None:
+            raise InputError(f"a scenario has its own {name}; leave out {option(name)}")
+    if isinstance(scenario, Scenario):
+        return
+    wanted = f"{option('scenario')} takes a Scenario, or a function from a seed to one"
+    if not callable(scenario):
+        raise InputError(f"{wanted}, not {scenario!r}")
+    try:
+        inspect.signature(scenario).bind(0)
+        needs_sizes = scenario is majority  # It would take the seed for its number of coins.
+    except TypeError:
+        needs_sizes = True
+    if needs_sizes:
+        raise InputError(
+            f"{wanted}; {oracle_name(scenario)} takes other arguments, so call it first"
+        )
 
 
 def _named(

@@ -91,7 +91,10 @@ def play(
 
 def _checked(given: object, query: Query, number: int) -> Floats:
     """A truth that is NaN would make every answer look accurate."""
-    truth = np.asarray(given, np.float64)
+    try:
+        truth = np.asarray(given, np.float64)
+    except (TypeError, ValueError) as error:
+        raise InputError(f"the truth of query {number:,} is not an array of numbers") from error
     if truth.shape != (query.dimension,):
         if truth.size != 1 or query.dimension != 1:
             raise InputError(
