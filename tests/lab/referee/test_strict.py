@@ -72,3 +72,21 @@ def test_each_row_is_printed_as_its_attack_ends(cli, monkeypatch):
     monkeypatch.setattr(Attack, "run", twice)
     shown = cli("attack", "all", "--oracle", "empirical", "--trials", 1, "--rounds", 9).out
     assert [line.split()[0] for line in shown.splitlines()[3:]] == finished
+
+
+def test_a_late_break_that_noise_explains_is_not_credited_to_the_attack():
+    class Late:
+        """Always off by 0.04, and once by more, long before the attack's last query."""
+
+        def __init__(self, sample, plan, rng):
+            self.sample, self.errors = sample, iter([0.04] * 59 + [0.2] + [0.04] * 41)
+
+        def ask(self, query):
+            return spurious.Answer(query.mean(self.sample) + next(self.errors))
+
+    noisy = spurious.attack("post-hoc", Late, rows=10_000, rounds=100, trials=1)
+    assert noisy.break_round == 60
+    assert "spurious rank" in " ".join(noisy.notes)
+    earned = spurious.attack("post-hoc", "empirical")
+    assert earned.break_round < earned.queries
+    assert "spurious rank" not in " ".join(earned.notes)

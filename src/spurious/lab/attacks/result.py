@@ -25,7 +25,7 @@ class AttackResult:
     break_round: float
     """The query at which accuracy broke; infinite if in half the trials it never did."""
     refused_at: float
-    """The median query refused before a break; infinite if half went the distance."""
+    """The median query refused before a break; infinite if over half went the distance."""
     break_rule: str
     notes: tuple[str, ...]
 

@@ -25,6 +25,7 @@ ATTACKS = majority.ATTACKS | fingerprint.ATTACKS | descent.ATTACKS | simulation.
 MOST_TRIALS = 100_000
 _MOST_RECORDED = 50_000_000
 _ROUNDS_PER_TICK = 64
+_USE_RANK = "`spurious rank` compares noisy oracles without a tolerance."
 
 
 @dataclass(frozen=True)
@@ -98,19 +99,23 @@ class Attack:
             break_round=break_round,
             refused_at=_refused_at(games, setup),
             break_rule=setup.break_rule,
-            notes=(*self._cautions(break_round), *setup.notes(games)),
+            notes=(*self._cautions(games, break_round), *setup.notes(games)),
         )
 
-    def _cautions(self, break_round: float) -> Iterator[str]:
+    def _cautions(self, games: list[Transcript], break_round: float) -> Iterator[str]:
         """Say where a result is not the attack's doing, or not the control that was asked for."""
         if self._series.settings.get("control"):
             yield "This is the control, in which the queries ignore the answers."
         elif break_round < self._setup.bites_from:
             yield (
                 "A break this early comes from sampling error or the oracle's own noise, not from "
-                "the attack; try more rows or a larger tolerance. To measure what the attack adds "
-                "to noise, "
-                "use `spurious rank`."
+                f"the attack; try more rows or a larger tolerance. {_USE_RANK}"
+            )
+        elif noise := _noise_behind(break_round, games, self._setup):
+            yield (
+                f"The first answers already had a root-mean-square error of {noise:.2g}, so "
+                "sampling error or the oracle's own noise may explain this break without the "
+                f"attack. {_USE_RANK}"
             )
         if "control" in self._series.ignored:
             yield "This attack has no control, so it ran in earnest."
@@ -158,6 +163,20 @@ def attack(
     """
     series = Series(oracle, rows, rounds, trials, seed, confidence, tolerance, settings)
     return Attack(name, series).run()
+
+
+def _noise_behind(break_round: float, games: list[Transcript], setup: Setup) -> float | None:
+    """Return the size of a post-hoc game's first errors, if errors like them could break it.
+
+    One bad round is a break there, so noise that passes the first rounds may yet cause one. The
+    test is whether normal errors of that size would do so by then in about one game in ten.
+    """
+    if not setup.on_gap or break_round >= setup.queries:
+        return None
+    first = np.concatenate([game.errors[: setup.bites_from - 1] for game in games])
+    noise = math.sqrt(np.mean(first**2))
+    chance = math.erfc(setup.tolerance / (noise * math.sqrt(2))) if noise else 0.0
+    return noise if break_round * chance >= 0.1 else None
 
 
 def _refused_at(games: list[Transcript], setup: Setup) -> float:
