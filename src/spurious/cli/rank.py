@@ -9,6 +9,7 @@ from typer import Option
 
 from spurious.cli import options
 from spurious.cli.output import say, say_json, say_table, sweeping
+from spurious.core.errors import InputError
 
 if TYPE_CHECKING:
     from spurious.core.oracle import OracleFactory
@@ -62,6 +63,21 @@ def command(
 
 
 def _oracle(text: str) -> "str | OracleFactory":
-    if found := re.fullmatch(r"(.+?)\((.*)\)", text.strip()):
-        return options.load_oracle(found[1], [part for part in found[2].split(",") if part.strip()])
-    return options.load_oracle(text)
+    if not (found := re.fullmatch(r"(.+?)\((.*)\)", text.strip())):
+        return options.load_oracle(text)
+    try:
+        return options.load_oracle(found[1], _settings(found[2]))
+    except InputError as error:
+        raise InputError(error.template.replace("--set", "a setting", 1)) from error
+
+
+def _settings(text: str) -> list[str]:
+    """Split at the commas that are outside all brackets and quotes."""
+    settings, depth = [""], 0
+    for piece in re.findall(r"""'[^']*'|"[^"]*"|.""", text):
+        depth += (piece in "([{") - (piece in ")]}")
+        if piece == "," and not depth:
+            settings.append("")
+        else:
+            settings[-1] += piece
+    return [setting for setting in settings if setting.strip()]

@@ -11,6 +11,7 @@ import pytest
 import spurious
 from spurious import InputError
 from spurious.lab.majority.bounds import expected_gap
+from spurious.lab.rank import report
 
 SMALL = {"rows": 400, "rounds": 25, "trials": 20, "jobs": 1}
 
@@ -157,3 +158,32 @@ def test_a_game_that_ends_at_once_names_the_oracle():
     compiled = spurious.as_gradient_descent(spurious.majority(9), 0.01)
     with pytest.raises(InputError, match=r"against GaussianOracle.* ended after 1"):
         spurious.rank("gaussian", scenario=compiled, rows=400, trials=10, jobs=1)
+
+
+def test_a_setting_may_hold_commas_and_a_bad_one_names_no_missing_option(cli):
+    Path("ranked.py").write_text(
+        "import spurious\n"
+        "def build(sample, plan, rng, pair, text, word):\n"
+        "    assert (pair, text, word) == ((1, [2, 3]), 'a, (b', 'fast')\n"
+        "    return spurious.EmpiricalOracle(sample, plan, rng)\n"
+    )
+    usual = ["rank", "--rows", 9, "--rounds", 2, "--trials", 1, "--jobs", 1, "--oracle"]
+    run = cli(*usual, "ranked:build(pair=(1, [2, 3]), text='a, (b', word=fast)")
+    assert (run.code, run.err) == (0, "")
+    assert "nan" not in run.out  # One trial has no standard error.
+    for wrong in ("gaussian(0.1)", "gaussian(size=1)"):
+        run = cli(*usual, wrong)
+        assert run.refused("setting")
+        assert "--set" not in run.err
+
+
+def test_the_figure_shows_who_refused():
+    few = {"rounds": 9, "trials": 2, "jobs": 1}
+    standings = spurious.rank(["split", "empirical"], rows=[5, 50], **few)
+    [axes] = report.figure(standings[:2]).axes
+    assert [label.get_text() for label in axes.get_yticklabels()] == [
+        "empirical",
+        "split (refused)",
+    ]
+    [legend] = report.figure(standings).legends
+    assert [text.get_text() for text in legend.texts] == ["empirical", "split (refused at 5 rows)"]

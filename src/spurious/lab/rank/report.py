@@ -31,10 +31,11 @@ def table(standings: Sequence[Standing]) -> tuple[list[str], list[list[str]]]:
     def row(one: Standing) -> list[str]:
         found = [one.attacks.get(name) for name in attacks]
         radius = max((errors.radius for errors in one.attacks.values()), default=math.inf)
+        spread = "" if math.isnan(one.standard_error) else f" +/- {one.standard_error:.3f}"
         return [
             one.oracle,
             f"{one.rows:,}",
-            "none" if one.refusals else f"{one.score:.3f} +/- {one.standard_error:.3f}",
+            "none" if one.refusals else f"{one.score:.3f}{spread}",
             *(
                 f"{e.attacked:.3f} / {e.bystander:.3f} / {e.routine:.3f}" if e else "-"
                 for e in found
@@ -49,30 +50,34 @@ def table(standings: Sequence[Standing]) -> tuple[list[str], list[list[str]]]:
 
 
 def figure(standings: Sequence[Standing]) -> "Figure":
+    """An oracle that refused has a NaN score there, so it keeps its name and gets no point."""
     drawing = new_figure()
-    axes, scored = drawing.subplots(), [one for one in standings if not one.refusals]
-    names = {one.oracle: one.oracle.replace("$", r"\$") for one in scored}
-    if len({one.rows for one in standings}) == 1:
-        scores, errors = np.array([(s.score, s.standard_error) for s in scored]).reshape(-1, 2).T
-        axes.errorbar(scores, range(len(scored)), xerr=2 * errors, fmt="o", capsize=4)
-        axes.set_yticks(range(len(scored)), list(names.values()))
-        label = f"score at {standings[0].rows:,} rows, with two standard errors; lower is better"
-        axes.set(xlabel=label, xlim=(0, None), ylim=(len(scored) - 0.5, -0.6))
+    axes, sizes = drawing.subplots(), sorted({one.rows for one in standings})
+    names = {one.oracle: one.oracle.replace("$", r"\$") for one in standings}
+    if len(sizes) == 1:
+        scores, errors = np.array([(one.score, one.standard_error) for one in standings]).T
+        axes.errorbar(scores, range(len(scores)), xerr=2 * errors, fmt="o", capsize=4)
+        labels = [names[one.oracle] + " (refused)" * bool(one.refusals) for one in standings]
+        axes.set_yticks(range(len(scores)), labels)
+        label = f"score at {sizes[0]:,} rows, with two standard errors; lower is better"
+        axes.set(xlabel=label, xlim=(0, None), ylim=(len(scores) - 0.5, -0.6))
         return drawing
-    lines = []
-    for name in names:
-        own = [(one.rows, one.score, one.standard_error) for one in scored if one.oracle == name]
-        rows, scores, errors = np.array(own).T
+    lines, labels = [], []
+    for name, shown in names.items():
+        own = [one for one in standings if one.oracle == name]
+        rows, scores, errors = np.array([(s.rows, s.score, s.standard_error) for s in own]).T
         lines += axes.plot(rows, scores, "o-")
         band = scores - 2 * errors, scores + 2 * errors
         axes.fill_between(rows, *band, color=lines[-1].get_color(), alpha=0.2, linewidth=0)
+        refused = [f"{one.rows:,}" for one in own if one.refusals]
+        where = "" if len(refused) == len(own) else f" at {' and '.join(refused)} rows"
+        labels.append(f"{shown} (refused{where})" if refused else shown)
     axes.set(xlabel="rows", ylabel="score, with two standard errors")
-    if any(one.score > 0 for one in scored):
+    if any(one.score > 0 for one in standings):
         axes.set(xscale="log", yscale="log")
-        sizes = sorted({one.rows for one in scored})
         axes.set_xticks(sizes, [f"{size:,}" for size in sizes])
         axes.set_xticks([], minor=True)
-    drawing.legend(lines, list(names.values()), loc="outside right upper", frameon=False)
+    drawing.legend(lines, labels, loc="outside upper center", ncols=2, frameon=False)
     return drawing
 
 
