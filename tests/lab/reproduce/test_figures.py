@@ -48,3 +48,10 @@ def test_only_measurements_have_markers_and_an_open_band_reaches_the_edge():
     heights, (floor, ceiling) = band.get_paths()[0].vertices[:, 1], axes.get_ylim()
     assert floor < heights.min() == 0.25
     assert heights.max() == ceiling >= 3
+
+
+def test_a_short_log_axis_writes_a_million_like_its_neighbours():
+    x = np.array([2e4, 1.1e6])
+    drawing = figure(Outcome([], [Panel("", "", "", [Curve("rows", x, x)])]))
+    labels = {label.get_text() for label in drawing.axes[0].get_xticklabels()}
+    assert {"300,000", "1,000,000"} <= labels

@@ -93,7 +93,7 @@ def _draw(axes: "Axes", panel: Panel) -> None:
         if 0 < high < 300 * low:  # Powers of ten alone would leave too few labels.
             marks = (1, 1.5, 2, 3, 5, 7) if high < 8 * low else (1, 2, 5)
             axis.set_major_locator(LogLocator(subs=marks if high < 40 * low else (1, 3)))
-            axis.set_major_formatter("{x:,g}")
+            axis.set_major_formatter("{x:,.10g}")
             axis.set_minor_formatter(NullFormatter())
     floor, ceiling = axes.get_ylim()
     axes.set_ylim(floor, ceiling)
