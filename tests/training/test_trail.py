@@ -123,6 +123,15 @@ def test_the_averaged_iterate_is_named_when_it_is_the_model():
     assert "Step 21 is the average" in report.findings(result)[0]
 
 
+def test_a_model_that_is_worse_than_its_start_is_not_recommended():
+    noisy = X[:, 0] + 3 * X[::-1, 1] > 0
+    wild, calm = (report.findings(spurious.fit(X, noisy, step_size=s, steps=5)) for s in (1e4, 1.0))
+    assert wild[0].startswith("The model is step")
+    assert "worse than step 0" in wild[1]
+    assert calm[0].startswith("Use step")
+    assert "worse than step 0" not in " ".join(calm)
+
+
 def test_a_model_that_is_the_constant_ties_with_it():
     y = np.empty(200, int)
     y[split_stream(0).permutation(200)] = np.repeat([0, 1, 0, 1], [80, 20, 33, 67])

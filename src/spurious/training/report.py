@@ -41,6 +41,10 @@ def _about_progress(result: FitResult) -> list[str]:
     use, *others = progress_report.sentences(result.progress, unit="step")
     steps, kept = len(result.steps), len(result.progress.checkpoints)
     averaged = f" Step {steps + 1} is the average of the others." * (result.progress.chosen > steps)
+    seen = dict(zip(result.progress.checkpoints, result.progress.open_losses, strict=True))
+    if seen[result.progress.chosen] > seen[0]:
+        use = use.replace("Use", "The model is", 1)
+        others.insert(0, "On the open rows it is worse than step 0, whose weights are all zero.")
     found = [use + averaged, *others]
     if kept <= steps + bool(averaged):  # Or "the best step" would seem to be of them all.
         found.append(f"That compares {kept} checkpoints, and not the steps between them.")
