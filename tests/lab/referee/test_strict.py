@@ -90,3 +90,11 @@ def test_a_late_break_that_noise_explains_is_not_credited_to_the_attack():
     earned = spurious.attack("post-hoc", "empirical")
     assert earned.break_round < earned.queries
     assert "spurious rank" not in " ".join(earned.notes)
+
+
+def test_a_simulation_that_left_its_path_is_not_shown_as_survived(cli):
+    usual = ["attack", "gd-simulation", "--oracle", "empirical", "--rounds", 20, "--tolerance", 9]
+    derailed = cli(*usual, "--step-size", 1).out
+    assert "off path at 5" in derailed
+    assert "never" not in derailed
+    assert "never" in cli(*usual).out

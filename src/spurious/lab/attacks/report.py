@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from statistics import median
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -9,6 +10,7 @@ import numpy as np
 from spurious.lab.attacks.result import AttackResult
 from spurious.lab.contract import too_many_failures
 from spurious.lab.referee.transcript import Transcript
+from spurious.lab.simulation.reduction import Simulation
 from spurious.reports.numbers import percent
 from spurious.reports.pages import BLUE, GREEN, GREY, ORANGE, new_figure, render
 
@@ -53,6 +55,8 @@ def row(result: AttackResult) -> list[str]:
     broke = figure(result.break_round, "never", ",.0f")
     if math.isinf(result.break_round) and math.isfinite(result.refused_at):
         broke = f"refused at {result.refused_at:,.0f}"
+    elif math.isinf(result.break_round) and (step := _left_path_at(result)):
+        broke = f"off path at {step:,.0f}"
     return [
         result.attack,
         f"{result.rows:,}",
@@ -139,6 +143,13 @@ def page(results: Sequence[AttackResult]) -> str:
         legend=LEGEND,
         sections=[(r.attack, findings(r), figure(r)) for r in results],
     )
+
+
+def _left_path_at(result: AttackResult) -> float | None:
+    """Return the median step at which a simulation left its path, unless most games ran in full."""
+    ends = [game.result for game in result.games if isinstance(game.result, Simulation)]
+    left = [end.left_path for end in ends if end.left_path is not None]
+    return median(left) if left and 2 * (len(ends) - len(left)) <= result.trials else None
 
 
 def _typical(result: AttackResult) -> Transcript:
