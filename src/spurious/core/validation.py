@@ -20,6 +20,12 @@ def require_positive(name: str, value: object) -> None:
         raise InputError(f"{_named(name)} must be a positive, finite number, got {value!r}")
 
 
+def require_not_nan(name: str, value: float) -> None:
+    """Nothing exceeds NaN, so as a limit it would pass everything."""
+    if math.isnan(value):
+        raise InputError(f"{_named(name)} must be a number, got {value!r}")
+
+
 def require_probability(name: str, value: object) -> None:
     if not isinstance(value, Real) or not 0 < float(value) < 1:
         raise InputError(f"{_named(name)} must lie strictly between 0 and 1, got {value!r}")

@@ -98,3 +98,14 @@ def test_a_simulation_that_left_its_path_is_not_shown_as_survived(cli):
     assert "off path at 5" in derailed
     assert "never" not in derailed
     assert "never" in cli(*usual).out
+
+
+def test_a_tolerance_of_nan_does_not_make_a_game_accurate():
+    with pytest.raises(InputError, match=r"tolerance.*nan"):
+        play(majority(3), "empirical", rows=9, tolerance=np.nan)
+    with pytest.raises(InputError, match=r"tolerance.*nan"):
+        play(majority(3), "empirical", rows=9).accurate(np.nan)
+    game = play(majority(3), "empirical", rows=9, tolerance=0)
+    with pytest.raises(InputError, match=r"bad_queries.*nan"):
+        game.batch_accurate(0, np.nan)
+    assert not game.batch_accurate(0, 0)

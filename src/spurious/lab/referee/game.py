@@ -12,7 +12,7 @@ from spurious.core.errors import BudgetExhausted, InputError
 from spurious.core.oracle import Answer, OracleFactory
 from spurious.core.query import Query
 from spurious.core.scenario import Scenario, ScenarioFactory
-from spurious.core.validation import require_count
+from spurious.core.validation import require_count, require_not_nan
 from spurious.lab.referee.transcript import Transcript
 from spurious.oracles.catalogue import oracle_factory
 from spurious.oracles.guard import guarded
@@ -42,6 +42,8 @@ def play(
     """
     require_count("rows", rows)
     require_count("seed", seed, least=0)
+    if tolerance is not None:
+        require_not_nan("tolerance", tolerance)
     # Plain numbers, since a generator made from a child sequence can name its siblings.
     scenario_seed, sample_seed, oracle_seed, analyst_seed = (
         np.random.SeedSequence(seed).generate_state(4, np.uint64).tolist()

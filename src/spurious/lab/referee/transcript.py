@@ -6,6 +6,7 @@ import numpy as np
 
 from spurious.core.arrays import Floats
 from spurious.core.errors import InputError
+from spurious.core.validation import require_not_nan
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,6 +47,7 @@ class Transcript:
 
     def accurate(self, tolerance: float, bad_rounds: float = 0.0) -> bool:
         """Definitions 2.1 and 3.1: at most a share `bad_rounds` err by more than `tolerance`."""
+        require_not_nan("tolerance", tolerance)
         return self.refusal is None and _within_share(self.errors > tolerance, bad_rounds)
 
     def generalises(self, tolerance: float) -> bool:
@@ -59,6 +61,7 @@ class Transcript:
         """
         if self.misses is None:
             raise InputError("Definition 5.1 needs a tolerance: call play(..., tolerance=...)")
+        require_not_nan("bad_queries", bad_queries)
         return self.refusal is None and _within_share(self.misses > bad_queries, bad_rounds)
 
 
