@@ -121,7 +121,7 @@ def _growth(needed: Results) -> Outcome:
             "attack. No real game was played at these sizes.",
         ),
         Finding(
-            "Control: with scrambled scores, the exponent falls short of 2.5 by over a tenth",
+            "Control: with scrambled scores, the exponent is below 2.25",
             f"Exponent {chance}. What exceeds 2 is the cost of the worst of T sampling errors.",
             chance.within(most=2.25),
         ),
@@ -206,8 +206,8 @@ def _read(results: Results) -> Outcome:
 EXPERIMENT = Experiment(
     title="Corollary 4.3: the rows that gradient descent needs",
     method=(
-        "A real game at ε = 2^−26 would take 10¹⁶ rows. But while descent keeps to its path, a "
-        "round depends on the sample through one mean, so a reduced game draws that mean instead. "
+        "A real game at ε = 2^−26 would take over 10¹⁶ rows. But while descent keeps to its path, "
+        "a round depends on the sample through one mean, so a reduced game draws that instead. "
         "The post-hoc analyst gets the T ≈ 1/(17ε·log₂(1/ε)) queries that Theorem 4.2 affords. The "
         "oracle adds ±νε to the sample gradient, with the best ν from 0 to 0.8. A trial needs the "
         "rows from which every gradient's error and gap are within ε. The table sets the reduced "
