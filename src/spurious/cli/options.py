@@ -60,25 +60,30 @@ def only(oracles: Sequence[str]) -> str:
     return oracles[0]
 
 
-def load_oracle(name: str, settings: list[str] | None = None) -> "str | OracleFactory":
-    """Return a built-in oracle or `module:factory`, with any NAME=VALUE settings bound."""
+def load_oracle(
+    name: str, settings: list[str] | None = None, given_as: str = "--set"
+) -> "str | OracleFactory":
+    """Return a built-in oracle or `module:factory`, with any NAME=VALUE settings bound.
+
+    An error calls a setting what it was `given_as`.
+    """
     from spurious.oracles.catalogue import oracle_factory
 
     oracle = _imported(name) if ":" in name else name
     if not settings:
         return oracle
-    factory, keywords = oracle_factory(oracle), dict(map(_setting, settings))
+    factory, keywords = oracle_factory(oracle), dict(_setting(text, given_as) for text in settings)
     try:
         inspect.signature(factory).bind(None, None, None, **keywords)
     except TypeError as error:
-        raise InputError(f"--set does not fit the oracle {name}: {error}") from error
+        raise InputError(f"{given_as} does not fit the oracle {name}: {error}") from error
     return partial(factory, **keywords)
 
 
-def _setting(text: str) -> tuple[str, object]:
+def _setting(text: str, given_as: str) -> tuple[str, object]:
     name, equals, value = (part.strip() for part in text.partition("="))
     if not equals:
-        raise InputError(f"--set takes NAME=VALUE, as in sigma=0.3, not {text!r}")
+        raise InputError(f"{given_as} takes NAME=VALUE, as in sigma=0.3, not {text!r}")
     try:
         return name.replace("-", "_"), ast.literal_eval(value)
     except (ValueError, SyntaxError):

@@ -9,7 +9,6 @@ from typer import Option
 
 from spurious.cli import options
 from spurious.cli.output import say, say_json, say_table, sweeping
-from spurious.core.errors import InputError
 
 if TYPE_CHECKING:
     from spurious.core.oracle import OracleFactory
@@ -63,12 +62,9 @@ def command(
 
 
 def _oracle(text: str) -> "str | OracleFactory":
-    if not (found := re.fullmatch(r"(.+?)\((.*)\)", text.strip())):
-        return options.load_oracle(text)
-    try:
-        return options.load_oracle(found[1], _settings(found[2]))
-    except InputError as error:
-        raise InputError(error.template.replace("--set", "a setting", 1)) from error
+    if found := re.fullmatch(r"(.+?)\((.*)\)", text.strip()):
+        return options.load_oracle(found[1], _settings(found[2]), given_as="a setting")
+    return options.load_oracle(text)
 
 
 def _settings(text: str) -> list[str]:

@@ -38,12 +38,13 @@ def findings(result: FitResult) -> list[str]:
 def _about_progress(result: FitResult) -> list[str]:
     if result.progress is None:
         return []
-    use, *others = progress_report.sentences(result.progress, unit="step")
+    seen = dict(zip(result.progress.checkpoints, result.progress.open_losses, strict=True))
+    worse = seen[result.progress.chosen] > seen[0]
+    lead = "The model is" if worse else "Use"
+    use, *others = progress_report.sentences(result.progress, unit="step", lead=lead)
     steps, kept = len(result.steps), len(result.progress.checkpoints)
     averaged = f" Step {steps + 1} is the average of the others." * (result.progress.chosen > steps)
-    seen = dict(zip(result.progress.checkpoints, result.progress.open_losses, strict=True))
-    if seen[result.progress.chosen] > seen[0]:
-        use = use.replace("Use", "The model is", 1)
+    if worse:
         others.insert(0, "On the open rows it is worse than step 0, whose weights are all zero.")
     found = [use + averaged, *others]
     if kept <= steps + bool(averaged):  # Or "the best step" would seem to be of them all.

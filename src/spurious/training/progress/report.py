@@ -12,12 +12,12 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 
-def sentences(progress: Progress, unit: str = "checkpoint") -> list[str]:
+def sentences(progress: Progress, unit: str = "checkpoint", lead: str = "Use") -> list[str]:
     chosen, (first, *_), last = progress.chosen, progress.checkpoints, progress.checkpoints[-1]
     capped = f", which {100 * progress.capped:.2g}% of open rows exceed" * bool(progress.capped)
     capped += ", and raised to 0 if negative" * progress.floored
     found = [
-        f"Use {unit} {chosen}. Its loss (each row's capped at {progress.cap:g}{capped}) is "
+        f"{lead} {unit} {chosen}. Its loss (each row's capped at {progress.cap:g}{capped}) is "
         f"{span(progress.loss.low, progress.loss.high)} in the population."
     ]
     if progress.score:
