@@ -10,7 +10,7 @@ import numpy as np
 from spurious.lab.attacks.result import AttackResult
 from spurious.lab.contract import too_many_failures
 from spurious.lab.referee.transcript import Transcript
-from spurious.lab.simulation.reduction import Simulation
+from spurious.lab.simulation.attacks import departures
 from spurious.reports.numbers import percent
 from spurious.reports.pages import BLUE, GREEN, GREY, ORANGE, new_figure, render
 
@@ -147,9 +147,8 @@ def page(results: Sequence[AttackResult]) -> str:
 
 def _left_path_at(result: AttackResult) -> float | None:
     """Return the median step at which a simulation left its path, unless most games ran in full."""
-    ends = [game.result for game in result.games if isinstance(game.result, Simulation)]
-    left = [end.left_path for end in ends if end.left_path is not None]
-    return median(left) if left and 2 * (len(ends) - len(left)) <= result.trials else None
+    left, stayed = departures(result.games)
+    return median(left) if left and 2 * stayed <= result.trials else None
 
 
 def _typical(result: AttackResult) -> Transcript:

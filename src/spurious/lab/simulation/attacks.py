@@ -92,16 +92,22 @@ def _simulated(
     )
 
 
-def _path_notes(games: Sequence[Transcript], rounds: int, step_size: float) -> list[str]:
+def departures(games: Sequence[Transcript]) -> tuple[list[int], int]:
+    """Return the steps at which simulations left their path, and how many kept to it."""
     ends = [game.result for game in games if isinstance(game.result, Simulation)]
     left = [end.left_path for end in ends if end.left_path is not None]
+    return left, len(ends) - len(left)
+
+
+def _path_notes(games: Sequence[Transcript], rounds: int, step_size: float) -> list[str]:
+    left, stayed = departures(games)
     notes = []
     if left:
         notes.append(
             f"Descent left the intended path in {len(left)} of {len(games)} trials, at step "
             f"{median(left):g} (median). Nothing was decoded or scored from there on."
         )
-    elif ends:
+    elif stayed:
         notes.append(
             "Descent stayed on the intended path, as is proved for the mean of any batch of rows "
             f"and for errors up to {largest_error(rounds):.2g}."
